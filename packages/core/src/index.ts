@@ -1,0 +1,17 @@
+export type * from './api/capabilities.js';
+export type * from './api/common.js';
+export type * from './api/datagram.js';
+export type * from './api/file.js';
+export type * from './api/listener.js';
+export type * from './api/loop.js';
+export type * from './api/socket.js';
+export type * from './api/watcher.js';
+export * from './errors.js';
+export * from './seam/backend.js';
+export type * from './seam/clock.js';
+export type * from './seam/datagrams.js';
+export * from './seam/errno.js';
+export * from './seam/files.js';
+export * from './seam/proactor.js';
+export * from './seam/reactor.js';
+export type * from './seam/system.js';

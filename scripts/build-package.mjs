@@ -1,0 +1,19 @@
+// Builds the package in the current folder: one CommonJS bundle per entry point, which both `import` and `require`
+// load (one copy of each class, and few files to open at start-up), and type declarations beside it.
+import { execSync } from 'node:child_process';
+import { rmSync } from 'node:fs';
+import { isAbsolute } from 'node:path';
+import { parseArgs } from 'node:util';
+import { build } from 'rolldown';
+
+const { positionals } = parseArgs({ allowPositionals: true });
+const entries = positionals.length > 0 ? positionals : ['index'];
+
+rmSync('dist', { recursive: true, force: true });
+await build({
+  input: Object.fromEntries(entries.map((entry) => [entry, `src/${entry}.ts`])),
+  platform: 'node',
+  external: (id) => !id.startsWith('.') && !id.startsWith('src/') && !isAbsolute(id),
+  output: { dir: 'dist', format: 'cjs', strict: true, chunkFileNames: '[name].chunk.js', dynamicImportInCjs: false },
+});
+execSync('tsc', { stdio: 'inherit' });
