@@ -213,6 +213,12 @@ importers:
         specifier: ^4.1.12
         version: 4.1.12(@types/node@20.19.43)(vite@8.4.6(@types/node@20.19.43))
 
+  packages/conformance:
+    dependencies:
+      '@anyloop/core':
+        specifier: 0.1.0
+        version: link:../core
+
   packages/core: {}
 
 packages:

@@ -1,0 +1,73 @@
+import { existsSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { argumentError, type Backend, type Loop } from '@anyloop/core';
+
+/**
+ * The backend to test: a name that `createLoop` knows, a module (a path, file URL or package name, with `#export` to
+ * choose among several backends), or the object itself. `sim` names the simulator.
+ */
+export type BackendSource = string | URL | Backend | { aroundCase: AroundCase };
+
+/**
+ * What a module exports as `aroundCase` when its loops exist only inside some scope, as a simulator's do.
+ * It calls `run` once, with a function that opens a loop on one and the same host, and settles as `run` does.
+ */
+export type AroundCase = (run: (openLoop: () => Loop) => Promise<void>) => Promise<unknown>;
+
+/** A backend, ready to be tested. */
+export interface Subject {
+  aroundCase: AroundCase;
+  /** How another process or thread loads it. A backend given as an object has none. */
+  specifier?: string;
+}
+
+const BACKEND_NAME = /^[a-z]+$/;
+
+function isBackend(value: unknown): value is Backend {
+  const candidate = value as Partial<Backend> | null | undefined;
+  return typeof candidate?.open === 'function' && typeof candidate.seamVersion === 'number';
+}
+
+function onHost(backend: string | Backend): AroundCase {
+  const { createLoop } = require('anyloop') as { createLoop(config: { backend: string | Backend }): Loop };
+  return (run) => run(() => createLoop({ backend }));
+}
+
+function chooseBackend(exported: Record<string, unknown>, file: string, exportName: string | undefined): Backend {
+  const chosen = exported[exportName ?? 'default'];
+  if (isBackend(chosen)) return chosen;
+  if (!exportName && isBackend(exported)) return exported;
+  const names = Object.keys(exported).filter((name) => isBackend(exported[name]));
+  if (!exportName && names.length === 1) return exported[names[0] as string] as Backend;
+  const advice =
+    names.length === 0
+      ? 'a module that exports a Backend ({ name, seamVersion, open })'
+      : `followed by ${names.map((name) => `#${name}`).join(' or ')}, to choose one of the module's backends`;
+  throw argumentError('ERR_INVALID_ARG_VALUE', 'backend', advice, exportName ? `${file}#${exportName}` : file);
+}
+
+function loadModule(source: string): Subject {
+  const [, location = source, exportName] = /^(.+)#([\w$]+)$/.exec(source) ?? [];
+  const path = location.startsWith('file:') ? fileURLToPath(location) : location;
+  const requireFromHere = createRequire(join(process.cwd(), 'index.js'));
+  const file = requireFromHere.resolve(existsSync(path) ? resolve(path) : path);
+  const exported = requireFromHere(file) as Record<string, unknown> & { aroundCase?: AroundCase };
+  return {
+    aroundCase: exported.aroundCase ?? onHost(chooseBackend(exported, path, exportName)),
+    specifier: exportName ? `${file}#${exportName}` : file,
+  };
+}
+
+/** Finds the backend that `source` names. */
+export function loadSubject(source: BackendSource): Subject {
+  if (isBackend(source)) return { aroundCase: onHost(source) };
+  if (source instanceof URL) return loadModule(source.href);
+  if (source === 'sim') return loadModule(require.resolve('@anyloop/backend-sim/conformance'));
+  if (typeof source !== 'string') {
+    if (typeof source?.aroundCase === 'function') return { aroundCase: source.aroundCase };
+    throw argumentError('ERR_INVALID_ARG_TYPE', 'backend', 'a name, a module path or a Backend', source);
+  }
+  return BACKEND_NAME.test(source) ? { aroundCase: onHost(source), specifier: source } : loadModule(source);
+}

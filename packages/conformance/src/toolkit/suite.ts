@@ -1,0 +1,44 @@
+import type { Capabilities } from '@anyloop/core';
+import type { Context } from './context.js';
+
+/** The name of a capability. */
+export type Capability = keyof Capabilities;
+
+/** When a case applies. These are the only grounds for a skip. */
+export interface Conditions {
+  /** The backend must have all of these. */
+  needs?: Capability[];
+  /** The backend must have none of these: the case checks how it refuses them. */
+  lacks?: Capability[];
+  /** The case uses `spawn` or `thread`, so it needs `realHost` and a backend that can be loaded there. */
+  guests?: boolean;
+}
+
+/** A case's steps. It fails by throwing. */
+export type CaseBody = (t: Context) => Promise<void>;
+
+/** One check of one behaviour. */
+export interface Case extends Conditions {
+  /** `suite: behaviour`, unique in the kit. */
+  name: string;
+  body: CaseBody;
+}
+
+/** Adds a case to a suite. */
+export interface It {
+  (behaviour: string, body: CaseBody): void;
+  (behaviour: string, conditions: Conditions, body: CaseBody): void;
+}
+
+/** Collects the cases that `define` adds. `shared` applies to each of them, on top of its own conditions. */
+export function suite(title: string, define: (it: It) => void, shared: Conditions = {}): Case[] {
+  const cases: Case[] = [];
+  define((behaviour: string, ...rest: [CaseBody] | [Conditions, CaseBody]) => {
+    const [own, body] = rest.length === 1 ? [{} as Conditions, rest[0]] : rest;
+    const guests = own.guests ?? shared.guests;
+    const needs = new Set([...(shared.needs ?? []), ...(own.needs ?? [])]);
+    if (guests) needs.add('realHost');
+    cases.push({ name: `${title}: ${behaviour}`, needs: [...needs], lacks: own.lacks ?? shared.lacks, guests, body });
+  });
+  return cases;
+}
