@@ -194,9 +194,6 @@ importers:
       '@types/node':
         specifier: ^20.19.0
         version: 20.19.43
-      cmake-js:
-        specifier: ^8.0.0
-        version: 8.0.0
       fast-check:
         specifier: ^4.11.1
         version: 4.11.1
@@ -213,6 +210,18 @@ importers:
         specifier: ^4.1.12
         version: 4.1.12(@types/node@20.19.43)(vite@8.4.6(@types/node@20.19.43))
 
+  packages/backend-epoll:
+    dependencies:
+      '@anyloop/core':
+        specifier: 0.1.0
+        version: link:../core
+      '@anyloop/native':
+        specifier: 0.1.0
+        version: link:../native
+      '@anyloop/posix':
+        specifier: 0.1.0
+        version: link:../posix
+
   packages/conformance:
     dependencies:
       '@anyloop/core':
@@ -220,6 +229,27 @@ importers:
         version: link:../core
 
   packages/core: {}
+
+  packages/native:
+    devDependencies:
+      cmake-js:
+        specifier: ^8.0.0
+        version: 8.0.0
+      node-addon-api:
+        specifier: ^8.9.2
+        version: 8.9.2
+      node-api-headers:
+        specifier: ^1.9.0
+        version: 1.9.0
+
+  packages/posix:
+    dependencies:
+      '@anyloop/core':
+        specifier: 0.1.0
+        version: link:../core
+      '@anyloop/native':
+        specifier: 0.1.0
+        version: link:../native
 
 packages:
 
@@ -1057,6 +1087,10 @@ packages:
     engines: {node: '>=20'}
     cpu: [x64, arm64]
     os: [win32]
+
+  node-addon-api@8.9.2:
+    resolution: {integrity: sha512-VijLXbi3UACN69I0JVXJsX4tjACjNoQDgv2gTF6sx2wWEi8tkSg2eX8p5gSIFi8z2+DL3oHmY6OyKce38SDolg==}
+    engines: {node: ^18 || ^20 || >= 21}
 
   node-api-headers@1.9.0:
     resolution: {integrity: sha512-2oNILP4jXwRB4ywnYKjVk1YyJ96n2D4EOVJO6S3oYZ5PtbJrw3Yt9TpAuX3nBLMuzn74rnfGQrv13pS9vC+YiA==}
@@ -2118,6 +2152,8 @@ snapshots:
 
   napi-windows-process-start-time@0.1.0:
     optional: true
+
+  node-addon-api@8.9.2: {}
 
   node-api-headers@1.9.0: {}
 

@@ -1,0 +1,25 @@
+import { type Backend, backendUnavailable, type Driver, type LoopPort, SEAM_VERSION } from '@anyloop/core';
+import { openPosix, type PosixParts } from '@anyloop/posix';
+import { EpollReactor } from './reactor.js';
+
+/** A driver on epoll, for the backend called `name`. The io_uring backend builds on it. */
+export function openEpollDriver(name: string, port: LoopPort): Driver & PosixParts {
+  if (process.platform !== 'linux' && process.platform !== 'android') {
+    throw backendUnavailable(name, `it needs Linux, and this is ${process.platform}`, "Use the 'auto' backend.");
+  }
+  const posix = openPosix(name);
+  const reactor = new EpollReactor(name, port);
+  return {
+    ...posix,
+    capabilities: { ...posix.capabilities, descriptorEdge: true, hangupEvents: true },
+    reactor,
+    close: () => reactor.close(),
+  };
+}
+
+/** Readiness from epoll, and completions from the adapter. */
+export const epoll: Backend = {
+  name: 'epoll',
+  seamVersion: SEAM_VERSION,
+  open: (port) => openEpollDriver('epoll', port),
+};

@@ -1,0 +1,38 @@
+import { existsSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+
+function usesMusl(): boolean {
+  const [glibc, musl] =
+    process.arch === 'arm64'
+      ? ['/lib/ld-linux-aarch64.so.1', '/lib/ld-musl-aarch64.so.1']
+      : ['/lib64/ld-linux-x86-64.so.2', '/lib/ld-musl-x86_64.so.1'];
+  if (!existsSync(musl)) return false;
+  if (!existsSync(glibc)) return true;
+  // Both are installed, so ask the process. The report is too slow to make every time.
+  const report = process.report.getReport() as { header: { glibcVersionRuntime?: string } };
+  return report.header.glibcVersionRuntime === undefined;
+}
+
+/** The folder name of this host's binaries, such as `linux-x64` or `linux-arm64-musl`. */
+export const hostTarget: string = `${process.platform}-${process.arch}${
+  process.platform === 'linux' && usesMusl() ? '-musl' : ''
+}`;
+
+/**
+ * Loads `<packageFolder>/prebuilds/<target>/<name>.node`, or the same from under `ANYLOOP_ADDON_DIR`.
+ * Throws an error whose message says why it cannot.
+ */
+export function loadAddon<Addon>(packageFolder: string, name: string): Addon {
+  const folder = process.env.ANYLOOP_ADDON_DIR?.trim() || join(packageFolder, 'prebuilds');
+  const path = resolve(folder, hostTarget, `${name}.node`);
+  if (!existsSync(path)) throw new Error(`there is no binary for ${hostTarget} at ${path}`);
+  // Unlike `require`, this is left alone by bundlers.
+  const addon = { exports: {} };
+  process.dlopen(addon, path);
+  return addon.exports as Addon;
+}
+
+/** What to tell a user for whom `loadAddon` failed. */
+export const ADDON_REMEDY: string =
+  'Allow addons and build the binaries from source, or point ANYLOOP_ADDON_DIR at them (see docs/installing.md), ' +
+  "or use the 'node' backend.";

@@ -1,0 +1,73 @@
+// Owning descriptors, and reading and writing those that are not sockets.
+#include "descriptors.h"
+
+#include "exports.h"
+#include "platform.h"
+
+namespace anyloop {
+
+Descriptors::~Descriptors() {
+  // The standard streams are the whole process's, even if this thread had adopted them.
+  for (size_t fd = STDERR_FILENO + 1; fd < owned_.size(); fd++) Close(static_cast<int32_t>(fd));
+}
+
+int32_t Descriptors::Own(int32_t result) {
+  if (result < 0) return result;
+  if (static_cast<size_t>(result) >= owned_.size()) owned_.resize(result + 1);
+  owned_[result] = true;
+  return result;
+}
+
+bool Descriptors::Disown(int32_t fd) {
+  if (!Owns(fd)) return false;
+  owned_[fd] = false;
+  return true;
+}
+
+int32_t Descriptors::Close(int32_t fd) {
+  if (!Disown(fd)) return -EBADF;
+  if (fd > STDERR_FILENO) return close(fd) == 0 || errno == EINTR ? 0 : -errno;
+  // Were a standard stream's number free, the next socket would take it and get the program's log.
+  const UniqueFd null(open("/dev/null", O_RDWR | O_CLOEXEC));
+  return null && dup2(null.get(), fd) == fd ? 0 : -errno;
+}
+
+namespace {
+
+int32_t Adopt(Napi::Env env, int32_t fd) {
+  Descriptors& descriptors = Descriptors::Of(env);
+  if (descriptors.Owns(fd)) return -EBUSY;
+  // Children are meant to inherit the standard streams.
+  const int result = fd > STDERR_FILENO ? fcntl(fd, F_SETFD, FD_CLOEXEC) : fcntl(fd, F_GETFD);
+  return result < 0 ? -errno : descriptors.Own(fd);
+}
+
+int32_t Close(Napi::Env env, int32_t fd) { return Descriptors::Of(env).Close(fd); }
+void Disown(Napi::Env env, int32_t fd) { Descriptors::Of(env).Disown(fd); }
+int32_t Duplicate(int32_t fd) { return Checked(fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)); }
+int32_t StatusFlags(int32_t fd) { return Checked(fcntl(fd, F_GETFL)); }
+
+int32_t Read(int32_t fd, Slice bytes) {
+  const NonBlockingScope non_blocking(fd);
+  return Uninterrupted([&] { return read(fd, bytes.data, bytes.size); });
+}
+
+int32_t Write(int32_t fd, Slice bytes) {
+  const NonBlockingScope non_blocking(fd);
+  const platform::SigpipeGuard no_signal(fd);
+  return Uninterrupted([&] { return write(fd, bytes.data, bytes.size); });
+}
+
+}  // namespace
+
+void ExportDescriptors(Napi::Object exports) {
+  Export<Adopt>(exports, "adopt");
+  Export<Close>(exports, "close");
+  Export<Disown>(exports, "disown");
+  Export<Duplicate>(exports, "duplicate");
+  Export<StatusFlags>(exports, "statusFlags");
+  Export<Read>(exports, "read");
+  Export<Write>(exports, "write");
+}
+
+}  // namespace anyloop

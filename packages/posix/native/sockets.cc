@@ -1,0 +1,130 @@
+// The socket calls, one function each. Addresses and option values are raw bytes.
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+
+#include "descriptors.h"
+#include "exports.h"
+#include "platform.h"
+
+namespace anyloop {
+namespace {
+
+sockaddr* AsAddress(Bytes bytes) { return reinterpret_cast<sockaddr*>(bytes.data); }
+socklen_t LengthOf(Bytes bytes) { return static_cast<socklen_t>(bytes.size < INT32_MAX ? bytes.size : INT32_MAX); }
+
+int32_t Socket(Napi::Env env, int32_t family, int32_t type) {
+  return Descriptors::Of(env).Own(Checked(platform::Socket(family, type)));
+}
+
+int32_t SocketPair(Napi::Env env, Ints fds) {
+  int pair[2];
+  if (fds.size < 2) return -EINVAL;
+  if (platform::SocketPair(pair) < 0) return -errno;
+  for (size_t end = 0; end < 2; end++) fds[end] = Descriptors::Of(env).Own(pair[end]);
+  return 0;
+}
+
+int32_t Bind(int32_t fd, Slice address) { return Checked(bind(fd, AsAddress(address), LengthOf(address))); }
+int32_t Listen(int32_t fd, int32_t backlog) { return Checked(listen(fd, backlog)); }
+int32_t Connect(int32_t fd, Slice address) { return Checked(connect(fd, AsAddress(address), LengthOf(address))); }
+int32_t Shutdown(int32_t fd) { return Checked(shutdown(fd, SHUT_WR)); }
+
+int32_t Accept(Napi::Env env, int32_t listener, Bytes peer) {
+  socklen_t length = LengthOf(peer);
+  return Descriptors::Of(env).Own(Uninterrupted([&] { return platform::Accept(listener, AsAddress(peer), &length); }));
+}
+
+int32_t Receive(int32_t fd, Slice bytes) {
+  return Uninterrupted([&] { return recv(fd, bytes.data, bytes.size, MSG_DONTWAIT); });
+}
+
+int32_t Send(int32_t fd, Slice bytes) {
+  return Uninterrupted([&] { return send(fd, bytes.data, bytes.size, platform::kSendFlags); });
+}
+
+int32_t AddressOf(int32_t fd, bool peer, Bytes address) {
+  socklen_t length = LengthOf(address);
+  const int result = (peer ? getpeername : getsockname)(fd, AsAddress(address), &length);
+  return result < 0 ? -errno : static_cast<int32_t>(length);
+}
+
+// Linux follows pointers inside the values of its packet filter, firewall and zero-copy receive options, and of
+// protocols that a socket of ours does not speak. JavaScript must not get to choose those.
+bool HoldsPointers([[maybe_unused]] int level, [[maybe_unused]] int name) {
+#ifdef __linux__
+  constexpr int kAttachFilter = 26, kAttachReusePortFilter = 51, kZeroCopyReceive = 35, kFirstFirewallOption = 64;
+  if (level == SOL_SOCKET) return name == kAttachFilter || name == kAttachReusePortFilter;
+  if (level == IPPROTO_TCP) return name == kZeroCopyReceive;
+  if (level == IPPROTO_IP) return name >= kFirstFirewallOption;
+  if (level == IPPROTO_IPV6) return name == kFirstFirewallOption || name == kFirstFirewallOption + 1;
+  return level != IPPROTO_UDP;
+#else
+  return false;
+#endif
+}
+
+int32_t GetOption(int32_t fd, int32_t level, int32_t name, Bytes value) {
+  if (HoldsPointers(level, name)) return -ENOTSUP;
+  socklen_t length = LengthOf(value);
+  return getsockopt(fd, level, name, value.data, &length) < 0 ? -errno : static_cast<int32_t>(length);
+}
+
+int32_t SetOption(int32_t fd, int32_t level, int32_t name, Bytes value) {
+  if (HoldsPointers(level, name)) return -ENOTSUP;
+  return Checked(setsockopt(fd, level, name, value.data, LengthOf(value)));
+}
+
+int32_t ResetOnClose(int32_t fd) {
+  const linger at_once{1, 0};
+  return Checked(setsockopt(fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once));
+}
+
+int32_t Unacknowledged(int32_t fd) { return Checked(platform::Unacknowledged(fd)); }
+
+int32_t PeerCredentials(int32_t fd, View<double> values) {
+  return values.size < 3 ? -EINVAL : Checked(platform::PeerCredentials(fd, values.data));
+}
+
+int32_t TcpInfo(int32_t fd, View<double> values) {
+  return values.size < 4 ? -EINVAL : Checked(platform::TcpInfo(fd, values.data));
+}
+
+}  // namespace
+
+void ExportSockets(Napi::Object exports) {
+  Export<Socket>(exports, "socket");
+  Export<SocketPair>(exports, "socketPair");
+  Export<Bind>(exports, "bind");
+  Export<Listen>(exports, "listen");
+  Export<Connect>(exports, "connect");
+  Export<Shutdown>(exports, "shutdown");
+  Export<Accept>(exports, "accept");
+  Export<Receive>(exports, "receive");
+  Export<Send>(exports, "send");
+  Export<AddressOf>(exports, "addressOf");
+  Export<GetOption>(exports, "getOption");
+  Export<SetOption>(exports, "setOption");
+  Export<ResetOnClose>(exports, "resetOnClose");
+  Export<Unacknowledged>(exports, "unacknowledged");
+  Export<PeerCredentials>(exports, "peerCredentials");
+  Export<TcpInfo>(exports, "tcpInfo");
+
+  ANYLOOP_EXPORT_CONSTANT(exports, SOCK_STREAM);
+  ANYLOOP_EXPORT_CONSTANT(exports, SOL_SOCKET);
+  ANYLOOP_EXPORT_CONSTANT(exports, SO_ACCEPTCONN);
+  ANYLOOP_EXPORT_CONSTANT(exports, SO_ERROR);
+  ANYLOOP_EXPORT_CONSTANT(exports, SO_KEEPALIVE);
+  ANYLOOP_EXPORT_CONSTANT(exports, SO_RCVBUF);
+  ANYLOOP_EXPORT_CONSTANT(exports, SO_REUSEADDR);
+  ANYLOOP_EXPORT_CONSTANT(exports, SO_SNDBUF);
+  ANYLOOP_EXPORT_CONSTANT(exports, SO_TYPE);
+  ANYLOOP_EXPORT_CONSTANT(exports, IPPROTO_TCP);
+  ANYLOOP_EXPORT_CONSTANT(exports, TCP_NODELAY);
+  ANYLOOP_EXPORT_CONSTANT(exports, IPPROTO_IPV6);
+  ANYLOOP_EXPORT_CONSTANT(exports, IPV6_V6ONLY);
+  ExportConstant(exports, "TCP_KEEPIDLE", platform::kKeepAliveIdleOption);
+  ExportConstant(exports, "SO_REUSEPORT_BALANCED", platform::kBalancingReusePortOption);
+}
+
+}  // namespace anyloop

@@ -1,0 +1,72 @@
+// sendfile and splice, on Linux. Elsewhere nothing is exported, and the loop copies.
+#include "descriptors.h"
+#include "exports.h"
+#include "platform.h"
+
+#ifdef __linux__
+#include <sys/sendfile.h>
+#include <sys/syscall.h>
+#endif
+
+namespace anyloop {
+
+#if defined(__linux__) && !defined(__ANDROID__)
+namespace {
+
+int32_t SendFile(int32_t fd, int32_t file, int64_t position, int32_t length) {
+  if (length < 0) return -EINVAL;
+  const NonBlockingScope non_blocking(fd);
+  const platform::SigpipeGuard no_signal(fd);
+  off_t offset = position;
+  return Uninterrupted([&] { return sendfile(fd, file, &offset, length); });
+}
+
+// How many pages of a range are in the page cache: cachestat, from Linux 6.5 on.
+int32_t CachedPages(int32_t file, int64_t position, int32_t length) {
+  constexpr long kCachestat = 451;
+  const uint64_t range[2] = {static_cast<uint64_t>(position), static_cast<uint64_t>(length)};
+  uint64_t counts[5] = {};
+  return syscall(kCachestat, file, range, counts, 0) < 0 ? -errno : static_cast<int32_t>(counts[0]);
+}
+
+int32_t Pipe(Napi::Env env, Ints fds, int32_t capacity) {
+  int ends[2];
+  if (fds.size < 2) return -EINVAL;
+  if (pipe2(ends, O_NONBLOCK | O_CLOEXEC) < 0) return -errno;
+  // Past the user's allowance this fails, and the pipe works at its default size.
+  fcntl(ends[1], F_SETPIPE_SZ, capacity);
+  for (size_t end = 0; end < 2; end++) fds[end] = Descriptors::Of(env).Own(ends[end]);
+  return 0;
+}
+
+int32_t Splice(int32_t from, int32_t to, int32_t length) {
+  if (length < 0) return -EINVAL;
+  return Uninterrupted([&] { return splice(from, nullptr, to, nullptr, length, SPLICE_F_NONBLOCK); });
+}
+
+int32_t SpliceIn(int32_t source, int32_t pipe, int32_t length) {
+  const NonBlockingScope non_blocking(source);
+  return Splice(source, pipe, length);
+}
+
+int32_t SpliceOut(int32_t pipe, int32_t target, int32_t length) {
+  const NonBlockingScope non_blocking(target);
+  const platform::SigpipeGuard no_signal(target);
+  return Splice(pipe, target, length);
+}
+
+}  // namespace
+
+void ExportZeroCopy(Napi::Object exports) {
+  Export<SendFile>(exports, "sendFile");
+  Export<CachedPages>(exports, "cachedPages");
+  Export<Pipe>(exports, "pipe");
+  Export<SpliceIn>(exports, "spliceIn");
+  Export<SpliceOut>(exports, "spliceOut");
+  ExportConstant(exports, "PAGE_SIZE", sysconf(_SC_PAGESIZE));
+}
+#else
+void ExportZeroCopy(Napi::Object) {}
+#endif
+
+}  // namespace anyloop

@@ -1,0 +1,85 @@
+import { join } from 'node:path';
+import { backendUnavailable, type Result } from '@anyloop/core';
+import { ADDON_REMEDY, loadAddon } from '@anyloop/native';
+
+type Constant =
+  | `AF_${'INET' | 'INET6' | 'UNIX'}`
+  | `${'FAMILY' | 'PORT' | 'IPV4' | 'IPV6' | 'SCOPE' | 'PATH'}_OFFSET`
+  | `${'IPV4' | 'IPV6' | 'PATH'}_SIZE`
+  | `SO_${'ACCEPTCONN' | 'ERROR' | 'KEEPALIVE' | 'RCVBUF' | 'REUSEADDR' | 'REUSEPORT_BALANCED' | 'SNDBUF' | 'TYPE'}`
+  | `IPPROTO_${'TCP' | 'IPV6'}`
+  | `TCP_${'NODELAY' | 'KEEPIDLE'}`
+  | 'SOCK_STREAM'
+  | 'SOL_SOCKET'
+  | 'IPV6_V6ONLY';
+
+type SliceCall = (fd: number, bytes: Uint8Array, start: number, length: number) => Result;
+
+/** The calls of native/zero_copy.cc, which only Linux has. */
+export interface ZeroCopyCalls {
+  readonly PAGE_SIZE: number;
+  sendFile(fd: number, file: number, position: number, length: number): Result;
+  cachedPages(file: number, position: number, length: number): Result;
+  pipe(fds: Int32Array, capacity: number): Result;
+  spliceIn(source: number, pipe: number, length: number): Result;
+  spliceOut(pipe: number, target: number, length: number): Result;
+}
+
+/** The functions and constants of native/. */
+export interface PosixAddon extends Readonly<Record<Constant, number>>, Partial<ZeroCopyCalls> {
+  parseIp(family: number, text: string, bytes: Uint8Array, start: number, length: number): Result;
+  formatIpv6(bytes: Uint8Array, start: number, length: number): string;
+  interfaceIndex(name: string): number;
+  interfaceName(index: number): string;
+
+  adopt(fd: number): Result;
+  close(fd: number): Result;
+  disown(fd: number): void;
+  duplicate(fd: number): Result;
+  statusFlags(fd: number): Result;
+  read: SliceCall;
+  write: SliceCall;
+
+  socket(family: number, type: number): Result;
+  socketPair(fds: Int32Array): Result;
+  bind: SliceCall;
+  listen(fd: number, backlog: number): Result;
+  connect: SliceCall;
+  shutdown(fd: number): Result;
+  accept(listener: number, peer: Uint8Array): Result;
+  receive: SliceCall;
+  send: SliceCall;
+  addressOf(fd: number, peer: boolean, address: Uint8Array): Result;
+  getOption(fd: number, level: number, name: number, value: Uint8Array): Result;
+  setOption(fd: number, level: number, name: number, value: Uint8Array): Result;
+  resetOnClose(fd: number): Result;
+  unacknowledged(fd: number): Result;
+  peerCredentials(fd: number, values: Float64Array): Result;
+  tcpInfo(fd: number, values: Float64Array): Result;
+
+  sendDescriptors(fd: number, bytes: Uint8Array, start: number, length: number, descriptors: Int32Array): Result;
+  receiveDescriptors(fd: number, bytes: Uint8Array, start: number, length: number, arrived: Int32Array): Result;
+
+  openLoopWaker(fd: number, onWake: () => void): Result;
+  closeLoopWaker(waker: number): void;
+  openThreadWaker(fd: number, onWake: () => void): Result;
+  armThreadWaker(waker: number): void;
+  closeThreadWaker(waker: number): void;
+}
+
+const addons = new Map<string, unknown>();
+
+/** Loads the addon `name` of the package whose dist/ is `distFolder`, once, or says that `backend` is unavailable. */
+export function requireAddon<Addon>(backend: string, distFolder: string, name: string): Addon {
+  try {
+    if (!addons.has(name)) addons.set(name, loadAddon(join(distFolder, '..'), name));
+    return addons.get(name) as Addon;
+  } catch (error) {
+    throw backendUnavailable(backend, `its addon did not load: ${(error as Error).message}`, ADDON_REMEDY, error);
+  }
+}
+
+/** This package's own addon. */
+export function posixAddon(backend: string): PosixAddon {
+  return requireAddon(backend, __dirname, 'posix');
+}

@@ -1,0 +1,45 @@
+import { type BigIntStats, constants, fstatSync, statSync } from 'node:fs';
+import { type CodedError, type DescriptorInfo, type Failure, failureOf, type StreamKind } from '@anyloop/core';
+import type { Sockets } from './sockets.js';
+
+/** Devices that are always ready, which epoll and kqueue refuse to watch. */
+const MEMORY_DEVICES = ['/dev/null', '/dev/zero', '/dev/full', '/dev/urandom'];
+
+function statOf(fd: number): BigIntStats | Failure {
+  try {
+    return fstatSync(fd, { bigint: true });
+  } catch (error) {
+    return failureOf((error as CodedError).code);
+  }
+}
+
+function isPollable(stats: BigIntStats): boolean {
+  if (!stats.isCharacterDevice()) return !(stats.isFile() || stats.isDirectory() || stats.isBlockDevice());
+  return MEMORY_DEVICES.every((path) => statSync(path, { bigint: true, throwIfNoEntry: false })?.rdev !== stats.rdev);
+}
+
+/** What a descriptor from outside the loop refers to. */
+export function inspect(fd: number): DescriptorInfo | Failure {
+  const stats = statOf(fd);
+  return typeof stats === 'number' ? stats : { pollable: isPollable(stats), identity: `${stats.dev}:${stats.ino}` };
+}
+
+/** What kind of stream a descriptor would be, or why it is none. */
+export function streamKindOf(sockets: Sockets, fd: number): StreamKind | Failure {
+  const stats = statOf(fd);
+  if (typeof stats === 'number') return stats;
+  if (stats.isDirectory()) return failureOf('EISDIR');
+  if (!stats.isSocket()) return isPollable(stats) ? 'pipe' : 'file';
+
+  const { SOL_SOCKET, SO_TYPE, SO_ACCEPTCONN, SOCK_STREAM } = sockets.addon;
+  const isStream = sockets.getInteger(fd, SOL_SOCKET, SO_TYPE) === SOCK_STREAM;
+  if (!isStream || sockets.getInteger(fd, SOL_SOCKET, SO_ACCEPTCONN) > 0) return failureOf('ENOTSUP');
+  const address = sockets.addressOf(fd, 'local');
+  if (typeof address === 'number') return address;
+  return 'path' in address ? 'path' : 'tcp';
+}
+
+/** Whether calls on a descriptor would block unless told otherwise. */
+export function isBlocking(sockets: Sockets, fd: number): boolean {
+  return (sockets.addon.statusFlags(fd) & constants.O_NONBLOCK) === 0;
+}

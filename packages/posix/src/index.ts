@@ -1,0 +1,29 @@
+import type { Driver } from '@anyloop/core';
+import { posixAddon } from './addon.js';
+import { Sockets } from './sockets.js';
+import { PosixSystem } from './system.js';
+
+export { requireAddon } from './addon.js';
+export type { PosixSystem } from './system.js';
+export { setupFailed, Waker } from './waker.js';
+
+/** All of a Unix driver but its way of waiting. */
+export interface PosixParts extends Pick<Driver, 'capabilities' | 'datagrams' | 'files'> {
+  readonly system: PosixSystem;
+}
+
+/** The parts for one loop of `backend`, to which it adds a reactor. Throws if the addon does not load. */
+export function openPosix(backend: string): PosixParts {
+  const addon = posixAddon(backend);
+  const sockets = new Sockets(addon);
+  return {
+    capabilities: {
+      realHost: true,
+      unixSockets: true,
+      bufferSizes: true,
+      abstractAddresses: process.platform === 'linux' || process.platform === 'android',
+      reusePort: addon.SO_REUSEPORT_BALANCED >= 0,
+    },
+    system: new PosixSystem(sockets),
+  };
+}
