@@ -1,0 +1,109 @@
+import type { Clock } from '../seam/clock.js';
+import type { Counters } from './counters.js';
+
+/** Work that waits for the end of the turn, such as sending a socket's writes together. */
+export interface Task {
+  /** Belongs to `Turns`; start it at `false`. */
+  scheduled: boolean;
+  flush(): void;
+}
+
+/** What must reach the kernel. `last` says that the thread may sleep next. */
+export type Submit = (last: boolean) => void;
+
+// Work that finishes at once can go on for ever, so a turn gives way after this many rounds or milliseconds.
+const MOST_ROUNDS = 32;
+const LONGEST_TURN = 2;
+
+const resolved = Promise.resolve();
+
+/**
+ * A turn is a batch of events and all that follows from it without waiting. It runs in rounds: microtasks, then the
+ * scheduled tasks, then one submission, until a round finds nothing to do.
+ */
+export class Turns {
+  private tasks: Task[] = [];
+  private roundComing = false;
+  /** Rounds since the host's loop last had control. */
+  private rounds = 0;
+  private running = false;
+  private startedAt = 0;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly counters: Counters,
+    private readonly submit: Submit,
+  ) {}
+
+  batch(deliver: () => void): void {
+    this.begin();
+    this.rounds = 0;
+    const eventsBefore = this.counters.events;
+    deliver();
+    this.counters.recordBatch(this.counters.events - eventsBefore);
+    this.request();
+  }
+
+  schedule(task: Task): void {
+    if (task.scheduled) return;
+    task.scheduled = true;
+    this.tasks.push(task);
+    this.request();
+  }
+
+  /** Asks for a round, even if there is no task. */
+  request(): void {
+    if (this.roundComing) return;
+    this.roundComing = true;
+    resolved.then(this.afterMicrotasks);
+  }
+
+  private begin(): void {
+    if (this.running) return;
+    this.running = true;
+    this.startedAt = this.clock.now();
+  }
+
+  private end(): void {
+    this.submit(true);
+    this.running = false;
+    this.counters.recordTurn(this.clock.now() - this.startedAt);
+  }
+
+  /** A tick that a microtask asks for runs once there are no microtasks left. */
+  private readonly afterMicrotasks = (): void => process.nextTick(this.round);
+
+  private readonly round = (): void => {
+    this.begin();
+    if (this.tasks.length === 0) {
+      this.roundComing = false;
+      this.end();
+    } else if (this.rounds > 0 && this.isOverBudget()) {
+      this.end();
+      this.clock.defer(this.resume);
+    } else {
+      this.runTasks();
+    }
+  };
+
+  private isOverBudget(): boolean {
+    return this.rounds >= MOST_ROUNDS || this.clock.now() - this.startedAt > LONGEST_TURN;
+  }
+
+  private readonly resume = (): void => {
+    this.rounds = 0;
+    this.round();
+  };
+
+  private runTasks(): void {
+    const { tasks } = this;
+    this.tasks = [];
+    this.rounds++;
+    for (const task of tasks) {
+      task.scheduled = false;
+      task.flush();
+    }
+    this.submit(false);
+    resolved.then(this.afterMicrotasks);
+  }
+}

@@ -1,0 +1,131 @@
+import type { Address, CodedError, Options } from '../api/common.js';
+import { abortError, systemError } from '../errors.js';
+import { checkOptions } from '../validate.js';
+import type { Deadline } from './deadlines.js';
+import type { LoopResource } from './resource.js';
+import { type Abortable, follow, unfollow } from './signals.js';
+
+function ignore(): void {}
+
+/** Keeps a rejection that a peer or a close can cause from ending the process when nobody awaits it. */
+export function handled<T>(promise: Promise<T>): Promise<T> {
+  promise.catch(ignore);
+  return promise;
+}
+
+/** Throws if `options` are wrong, or their signal has fired. Comes before anything is consumed. */
+export function admit(options: Options | undefined): void {
+  if (options === undefined) return;
+  checkOptions(options);
+  if (options.signal?.aborted) throw abortError(options.signal);
+}
+
+/** The signal and timeout of one wait. */
+class Guard implements Abortable, Deadline {
+  due = 0;
+  order = 0;
+  heapIndex = -1;
+
+  constructor(
+    private readonly wait: Pick<Wait<unknown>, 'abandon' | 'syscall' | 'address'>,
+    readonly signal: AbortSignal | undefined,
+    private readonly timeout: number | undefined,
+  ) {}
+
+  abort(signal: AbortSignal): void {
+    this.wait.abandon(abortError(signal));
+  }
+
+  expire(): void {
+    const { wait } = this;
+    wait.abandon(systemError('ETIMEDOUT', wait.syscall, wait.address, `timed out after ${this.timeout} ms`));
+  }
+}
+
+/** A promise that settles once, keeps the process alive until then, and obeys its `Options`, which `admit` has seen. */
+export class Wait<T> {
+  readonly promise: Promise<T>;
+  private fulfil: ((value: T) => void) | undefined;
+  private fail: ((error: unknown) => void) | undefined;
+  private readonly holding: boolean;
+  private readonly guard: Guard | undefined;
+
+  constructor(
+    private readonly owner: LoopResource,
+    readonly syscall: string,
+    options?: Options,
+  ) {
+    this.promise = new Promise<T>((resolve, reject) => {
+      this.fulfil = resolve;
+      this.fail = reject;
+    });
+    this.holding = options?.ref !== false;
+    if (this.holding) owner.hold();
+    if (options !== undefined) this.guard = this.startGuard(options);
+  }
+
+  get settled(): boolean {
+    return this.fulfil === undefined;
+  }
+
+  /** The address that a timeout's error names. */
+  get address(): Address | undefined {
+    return undefined;
+  }
+
+  resolve(value: T): void {
+    const { fulfil } = this;
+    if (fulfil === undefined) return;
+    this.finish();
+    fulfil(value);
+  }
+
+  reject(error: unknown): void {
+    const { fail } = this;
+    if (fail === undefined) return;
+    this.finish();
+    fail(error);
+  }
+
+  /** The signal or the timeout has fired. A subclass also undoes whatever it had started. */
+  abandon(error: CodedError): void {
+    this.reject(error);
+  }
+
+  /** Runs once, however the wait ends. A subclass also leaves whatever list it was on. */
+  protected finish(): void {
+    this.fulfil = undefined;
+    this.fail = undefined;
+    if (this.holding) this.owner.release();
+    const { guard } = this;
+    if (guard === undefined) return;
+    this.owner.engine.deadlines.stop(guard);
+    if (guard.signal) unfollow(guard.signal, guard);
+  }
+
+  private startGuard({ signal, timeout }: Options): Guard | undefined {
+    if (signal === undefined && timeout === undefined) return undefined;
+    const guard = new Guard(this, signal, timeout);
+    if (signal) follow(signal, guard);
+    if (timeout !== undefined) this.owner.engine.deadlines.start(guard, timeout);
+    return guard;
+  }
+}
+
+/** A wait that is a member of `group` for as long as it is pending. */
+export class GroupedWait<T> extends Wait<T> {
+  constructor(
+    private readonly group: Set<Wait<T>>,
+    owner: LoopResource,
+    syscall: string,
+    options?: Options,
+  ) {
+    super(owner, syscall, options);
+    group.add(this);
+  }
+
+  protected override finish(): void {
+    super.finish();
+    this.group.delete(this);
+  }
+}

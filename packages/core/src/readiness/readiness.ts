@@ -1,0 +1,102 @@
+import type { Options } from '../api/common.js';
+import { DIRECTIONS, Subscription } from '../engine/interests.js';
+import type { LoopResource } from '../engine/resource.js';
+import type { Task } from '../engine/turns.js';
+import { GroupedWait, type Wait } from '../engine/wait.js';
+import { cancelledError } from '../errors.js';
+import { READABLE, WRITABLE } from '../seam/reactor.js';
+import type { Handle } from '../seam/system.js';
+
+/** A resource that can be watched. */
+export interface Watchable extends LoopResource {
+  /** -1 once the handle is closed. */
+  readonly handle: Handle;
+  /** Its one `Readiness`, made on first use. Throws `EBADF` if the resource is closed. */
+  readiness(): Readiness;
+  /** The events that hold whatever the kernel says, such as `READABLE` while something is buffered. */
+  knownEvents(): number;
+  /** The directions that are not ready whatever the kernel says, such as `WRITABLE` while writes are queued. */
+  blockedDirections(): number;
+}
+
+/** A watcher, as `Readiness` sees it. */
+export interface Observer {
+  /** The directions that it wants now, with any mode bits for the reactor. */
+  readonly interest: number;
+  notify(events: number): void;
+  /** A `try…` call has found `direction` not ready. */
+  rearm(direction: number): void;
+  close(): unknown;
+}
+
+/** The readiness style for one resource: joins what the kernel reports with what the resource knows itself. */
+export class Readiness extends Subscription implements Task {
+  scheduled = false;
+  observer: Observer | undefined;
+  /** The events that the observer is being told of at this moment. */
+  notifying = 0;
+  private readers: Set<Wait<void>> | undefined;
+  private writers: Set<Wait<void>> | undefined;
+
+  constructor(private readonly resource: Watchable) {
+    super(resource.handle);
+  }
+
+  /** Resolves when `direction` is ready; always in a later round, so that a loop of these cannot starve others. */
+  wait(direction: number, options?: Options): Promise<void> {
+    if (direction === READABLE) this.readers ??= new Set();
+    else this.writers ??= new Set();
+    const [group, syscall] = direction === READABLE ? [this.readers, 'readable'] : [this.writers, 'writable'];
+    const { promise } = new GroupedWait(group as Set<Wait<void>>, this.resource, syscall, options);
+    this.refresh();
+    return promise;
+  }
+
+  waitingFor(): string[] {
+    return [...(this.readers ?? []), ...(this.writers ?? [])].map((wait) => wait.syscall);
+  }
+
+  /** Call this when `knownEvents` or `blockedDirections` may have changed. */
+  refresh(): void {
+    const { resource } = this;
+    const wanted = this.wanted();
+    const known = wanted & resource.knownEvents() & DIRECTIONS;
+    if (known) resource.engine.turns.schedule(this);
+    if (resource.handle < 0) return;
+    const interest = wanted & ~known & ~resource.blockedDirections();
+    resource.engine.interests.set(this, interest & DIRECTIONS ? interest : 0);
+  }
+
+  /** Call this when a `try…` call gives `null`. */
+  wouldBlock(direction: number): void {
+    this.observer?.rearm(direction);
+  }
+
+  flush(): void {
+    this.ready(0);
+  }
+
+  ready(reported: number): void {
+    const events = (reported & ~this.resource.blockedDirections()) | this.resource.knownEvents();
+    if (events & READABLE && this.readers?.size) for (const wait of this.readers) wait.resolve();
+    if (events & WRITABLE && this.writers?.size) for (const wait of this.writers) wait.resolve();
+    const { observer } = this;
+    if (observer !== undefined && observer.interest & events & DIRECTIONS) {
+      this.notifying = events;
+      observer.notify(events & (observer.interest | ~DIRECTIONS));
+      this.notifying = 0;
+    }
+    this.refresh();
+  }
+
+  /** The resource is closing: its waits are cancelled and its watcher is closed. */
+  close(): void {
+    for (const wait of [...(this.readers ?? []), ...(this.writers ?? [])]) wait.reject(cancelledError(wait.syscall));
+    this.observer?.close();
+    this.refresh();
+  }
+
+  private wanted(): number {
+    return (this.readers?.size ? READABLE : 0) | (this.writers?.size ? WRITABLE : 0) | (this.observer?.interest ?? 0);
+  }
+}

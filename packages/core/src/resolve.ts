@@ -1,0 +1,41 @@
+import type { Address, InetAddress } from './api/common.js';
+import type { Engine } from './engine/engine.js';
+import type { Operation } from './engine/operation.js';
+
+let net: typeof import('node:net') | undefined;
+
+/** Whether `host` is an IP address rather than a name. */
+export function isIpLiteral(host: string): boolean {
+  // Loaded late, as is node:dns: each takes longer to load than all of this package.
+  net ??= require('node:net') as typeof import('node:net');
+  return net.isIP(host) !== 0;
+}
+
+async function lookUp(host: string): Promise<string[]> {
+  const { lookup } = require('node:dns/promises') as typeof import('node:dns/promises');
+  return (await lookup(host, { all: true })).map(({ address }) => address);
+}
+
+/** The addresses that a host name stands for, best first. */
+export async function resolveName(engine: Engine, { host, port }: InetAddress): Promise<InetAddress[]> {
+  const hosts = await (engine.driver.resolve ?? lookUp)(host);
+  if (hosts.length > 0) return hosts.map((each) => ({ host: each, port }));
+  const details = { code: 'ENOTFOUND', syscall: 'getaddrinfo', hostname: host };
+  throw Object.assign(new Error(`getaddrinfo ENOTFOUND ${host}`), details);
+}
+
+/** Calls `proceed` with the addresses that `address` stands for, unless `operation` has ended by then. */
+export function withResolved<T>(
+  operation: Operation<T>,
+  address: Address,
+  proceed: (addresses: [Address, ...Address[]]) => void,
+): void {
+  const { wait } = operation;
+  if ('path' in address || isIpLiteral(address.host)) {
+    proceed([address]);
+    return;
+  }
+  resolveName(operation.engine, address)
+    .then((addresses) => wait.settled || proceed(addresses as [InetAddress, ...InetAddress[]]))
+    .catch((error: unknown) => wait.reject(error));
+}

@@ -1,0 +1,91 @@
+import { isUint8Array } from 'node:util/types';
+import type { Address, Options } from './api/common.js';
+import { argumentError } from './errors.js';
+
+/** The largest value that fits the `int` of a system call. */
+export const LARGEST_INT = 2 ** 31 - 1;
+
+/** Also true of arrays from another realm, such as a test runner's sandbox. */
+export function isBytes(value: unknown): value is Uint8Array {
+  return value instanceof Uint8Array || isUint8Array(value);
+}
+
+export function checkBytes(name: string, value: unknown): asserts value is Uint8Array {
+  if (!isBytes(value)) throw argumentError('ERR_INVALID_ARG_TYPE', name, 'a Buffer or Uint8Array', value);
+}
+
+/** A read into nothing would give 0, which means the end of the stream. */
+export function checkReadBuffer(buffer: unknown): asserts buffer is Uint8Array {
+  checkBytes('buffer', buffer);
+  if (buffer.length === 0) throw argumentError('ERR_INVALID_ARG_VALUE', 'buffer', 'at least one byte long', buffer);
+}
+
+export function checkType(name: string, value: unknown, type: 'string' | 'boolean' | 'function' | 'number'): void {
+  if (typeof value !== type) throw argumentError('ERR_INVALID_ARG_TYPE', name, `a ${type}`, value);
+}
+
+export function checkObject(name: string, value: unknown): asserts value is object {
+  if (typeof value !== 'object' || value === null)
+    throw argumentError('ERR_INVALID_ARG_TYPE', name, 'an object', value);
+}
+
+export function checkFlag(name: string, value: unknown): void {
+  if (value !== undefined) checkType(name, value, 'boolean');
+}
+
+export function checkInteger(name: string, value: number, least: number, most = Number.MAX_SAFE_INTEGER): void {
+  checkType(name, value, 'number');
+  if (Number.isInteger(value) && value >= least && value <= most) return;
+  const range = most === Number.MAX_SAFE_INTEGER ? `of at least ${least}` : `from ${least} to ${most}`;
+  throw argumentError('ERR_OUT_OF_RANGE', name, `an integer ${range}`, value);
+}
+
+/** A limit is a positive integer, or `Infinity` for none. */
+export function checkLimit(name: string, value: number): void {
+  if (value !== Infinity) checkInteger(name, value, 1);
+}
+
+export function checkDuration(name: string, value: number): void {
+  checkType(name, value, 'number');
+  if (!(value >= 0)) throw argumentError('ERR_OUT_OF_RANGE', name, 'a number of milliseconds, 0 or more', value);
+}
+
+export function checkSignal(signal: AbortSignal | undefined): void {
+  if (signal === undefined || typeof signal?.addEventListener === 'function') return;
+  throw argumentError('ERR_INVALID_ARG_TYPE', 'signal', 'an AbortSignal', signal);
+}
+
+export function checkOptions(options: Options): void {
+  checkObject('options', options);
+  // Taking a bare signal for an object without options would make the operation impossible to abort.
+  if ('aborted' in options) throw argumentError('ERR_INVALID_ARG_TYPE', 'options', '{ signal }, not a signal', options);
+  checkSignal(options.signal);
+  if (options.timeout !== undefined) checkDuration('timeout', options.timeout);
+  checkFlag('ref', options.ref);
+}
+
+/** Checks the address within `value`, and gives a copy of it alone. */
+export function addressFrom(name: string, value: Address): Address {
+  checkObject(name, value);
+  const { path, host, port } = value as { path?: string; host?: string; port?: number };
+  if (path !== undefined) {
+    checkType('path', path, 'string');
+    if (host !== undefined || port !== undefined) {
+      throw argumentError('ERR_INVALID_ARG_VALUE', name, 'either { host, port } or { path }, not both', value);
+    }
+    if (path === '' || (path.includes('\0') && !path.startsWith('\0'))) {
+      throw argumentError('ERR_INVALID_ARG_VALUE', 'path', 'a path, not empty and without null bytes', path);
+    }
+    return { path };
+  }
+  if (typeof host !== 'string') {
+    const expected = "a string, such as '127.0.0.1' for this machine alone or '::' for every interface";
+    throw argumentError('ERR_INVALID_ARG_TYPE', 'host', expected, host);
+  }
+  if (!/^[^\s\0/[\]]{1,250}$/.test(host)) {
+    const expected = 'a host name or an IP address, without spaces, brackets or a scheme';
+    throw argumentError('ERR_INVALID_ARG_VALUE', 'host', expected, host);
+  }
+  checkInteger('port', port as number, 0, 65_535);
+  return { host, port: port as number };
+}
