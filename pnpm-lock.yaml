@@ -210,6 +210,33 @@ importers:
         specifier: ^4.1.12
         version: 4.1.12(@types/node@20.19.43)(vite@8.4.6(@types/node@20.19.43))
 
+  bench:
+    dependencies:
+      anyloop:
+        specifier: link:../packages/anyloop
+        version: link:../packages/anyloop
+      markdown-table:
+        specifier: ^3.0.4
+        version: 3.1.0
+      simple-statistics:
+        specifier: ^7.8.8
+        version: 7.12.1
+
+  examples:
+    dependencies:
+      '@anyloop/backend-sim':
+        specifier: link:../packages/backend-sim
+        version: link:../packages/backend-sim
+      '@anyloop/conformance':
+        specifier: link:../packages/conformance
+        version: link:../packages/conformance
+      '@anyloop/core':
+        specifier: link:../packages/core
+        version: link:../packages/core
+      anyloop:
+        specifier: link:../packages/anyloop
+        version: link:../packages/anyloop
+
   packages/backend-epoll:
     dependencies:
       '@anyloop/core':
@@ -1051,6 +1078,9 @@ packages:
   magic-string@0.30.21:
     resolution: {integrity: sha512-vd2F4YUyEXKGcLHoq+TEyCjxueSeHnFxyyjNp80yg0XV4vUhnDer/lvvlqM/arB5bXQN5K2/3oinyCRyx8T2CQ==}
 
+  markdown-table@3.1.0:
+    resolution: {integrity: sha512-xpeSCdM+B+6P3ncfgaB7FoDbtJ30xAe6Z18TGT7AgXJsHqCElCICZovQqdRMm7kHgpTyYv36EupqewoFFSB8vw==}
+
   merge2@1.4.1:
     resolution: {integrity: sha512-8q7VEgMJW4J8tcfVPy8g09NcQwZdbwFEqhe/WZkoIzjn/3TGDwtOCYtXGxA3O8tPzpczCCDgv+P2P5y00ZJOOg==}
     engines: {node: '>= 8'}
@@ -1223,6 +1253,9 @@ packages:
   signal-exit@4.1.0:
     resolution: {integrity: sha512-bzyZ1e88w9O1iNJbKnOlvYTrWPDl46O1bG0D3XInv+9tkPrxrN8jUUTiFlDkkmKWgn1M6CfIA13SuGqOa9Korw==}
     engines: {node: '>=14'}
+
+  simple-statistics@7.12.1:
+    resolution: {integrity: sha512-LYRvHhZceO9MTzDw6ptt3PBoOHuiTqNU5Ew5MLjjcLwuzgfATMf1oMFdgDW7elVDGwZvi98pGoUoFhwuXTHTRA==}
 
   slash@3.0.0:
     resolution: {integrity: sha512-g9Q1haeby36OSStwb4ntCGGGaKsaVSjQ68fBxoQcutl5fS1vuY18H3wSt3jFyFtrkx+Kz0V1G85A4MyAdDMi2Q==}
@@ -2129,6 +2162,8 @@ snapshots:
     dependencies:
       '@jridgewell/sourcemap-codec': 1.6.0
 
+  markdown-table@3.1.0: {}
+
   merge2@1.4.1: {}
 
   micromatch@4.0.8:
@@ -2270,6 +2305,8 @@ snapshots:
   siginfo@2.0.0: {}
 
   signal-exit@4.1.0: {}
+
+  simple-statistics@7.12.1: {}
 
   slash@3.0.0: {}
 

@@ -1,0 +1,82 @@
+// What is measured. A meter readies one subject for one workload, and gives a function that takes one sample.
+// A sample's `cost` is in the meter's unit, and less is better.
+import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { generator } from './loads.mjs';
+import { native } from './native.mjs';
+import { run } from './processes.mjs';
+import { firstAnswer } from './subjects.mjs';
+
+const WARM_UP_SLICES = 3;
+const cpuMicroseconds = async (pid) => (await run(native('cpu-time'), pid)) / 1000;
+const residentBytes = (pid) => 1024 * /^Rss:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/smaps_rollup`, 'utf8'))[1];
+
+async function warmedUp(trial) {
+  const { workload, parameters, seconds } = trial;
+  const started = await trial.start();
+  const work = await workload.load(started, parameters);
+  for (let slice = 0; slice < WARM_UP_SLICES; slice++) await work(Math.min(seconds, 0.25));
+  return { ...started, work };
+}
+
+/** CPU time of the whole process, user and kernel, per operation. */
+export const cpu = {
+  unit: 'µs',
+  heading: 'CPU per operation',
+  async ready(trial) {
+    const { server, work } = await warmedUp(trial);
+    return async () => {
+      await trial.workload.beforeSlice?.(trial.parameters);
+      const before = await cpuMicroseconds(server.pid);
+      const { count, seconds, p99 } = await work(trial.seconds);
+      const used = (await cpuMicroseconds(server.pid)) - before;
+      const operations = count * (trial.workload.operationsPerCount ?? 1);
+      return { cost: used / operations, rate: operations / seconds, p99 };
+    };
+  },
+};
+
+/** The growth of resident memory per connection, once each has made one exchange. No collection is forced. */
+export const memory = (connections) => ({
+  unit: 'bytes',
+  heading: 'Resident memory per connection',
+  rounds: 1,
+  async ready(trial) {
+    const started = await trial.start();
+    await generator({ connections: 1 })(started, {});
+    const before = residentBytes(started.server.pid);
+    await generator({ connections })(started, {});
+    await sleep(500);
+    const cost = (residentBytes(started.server.pid) - before) / connections;
+    await trial.stop();
+    return () => ({ cost });
+  },
+});
+
+/** System calls of all threads per operation, as `strace -c` counts them. */
+export const systemCalls = {
+  unit: 'calls',
+  heading: 'System calls per operation',
+  rounds: 1,
+  async ready(trial) {
+    const { server, work, spawn } = await warmedUp(trial);
+    const tracer = spawn(['sh', '-c', 'exec strace -c -f -U calls,name -p "$0" 2>&1', server.pid]);
+    const greeting = await tracer.line();
+    if (!greeting.includes('attached')) throw new Error(greeting);
+    const { count } = await work(trial.seconds);
+    tracer.stop('SIGINT');
+    let total = null;
+    while (!total) total = /(\d+) total/.exec(await tracer.line());
+    await trial.stop();
+    return () => ({ cost: total[1] / count });
+  },
+};
+
+/** The time from the start of `import('anyloop')` until a loop exists, in a new process each time. */
+export const startUp = {
+  unit: 'ms',
+  heading: 'Time',
+  ready:
+    ({ subject }) =>
+    async () => ({ cost: (await firstAnswer(subject.launch('importAndCreate', {}, 'start-up'))).milliseconds }),
+};

@@ -1,0 +1,231 @@
+// Every workload, as data.
+//
+//   program, peers       the export of programs/anyloop.mjs that runs, and of each peer's file
+//   parameters, prepare  what the programs are given; `prepare` makes files, and options for the load generator
+//   load, meter          see loads.mjs and meters.mjs; the meter is CPU per operation unless it is named
+//   upstream             the C server that the program connects to
+//   targets              the least that a peer's cost divided by ours should be; `c` is C on the same system calls,
+//                        and `node` is the Node that anyloop itself runs on
+import { HTTP_REPLY, HTTP_REQUEST, REPLY, REQUEST, TEXT } from '../programs/messages.mjs';
+import { certificate, evict, fileOf, folder, numberedBlocks } from './fixtures.mjs';
+import { generator, itself, redisBenchmark, wrk } from './loads.mjs';
+import { cpu, memory, startUp, systemCalls } from './meters.mjs';
+
+const KiB = 1024;
+const MiB = 1024 * KiB;
+
+const runtimes = (program) => ({ node: program, bun: program, deno: program });
+const everyone = (program) => ({ ...runtimes(program), 'c-uring': program, 'c-epoll': program });
+const inC = { 'c-uring': 'echo', 'c-epoll': 'echo' };
+
+/** A workload that should cost no more than on Node's own modules. */
+const besideNode = (program, peer = program) => ({ program, peers: { node: peer }, targets: { node: 1 } });
+
+const echo = (connections, program = 'echo') => ({
+  program,
+  peers: everyone('echo'),
+  load: generator({ connections }),
+});
+
+const echoStyle = (program) => ({
+  ...echo(256, program),
+  peers: { node: 'echoIterate', bun: 'echo', ...inC },
+  targets: { c: 0.93, bun: 1, node26: 1.45 },
+});
+
+/** Load of `depth` fixed requests at a time on each connection. */
+const fixed = (connections, request, reply, depth = 1) => ({
+  load: generator({ connections }),
+  operationsPerCount: depth,
+  prepare: () => ({
+    load: { request: fileOf(String(request).repeat(depth)), reply: fileOf(String(reply).repeat(depth)) },
+  }),
+});
+
+const clients = (program, connections, depth = 1) => ({
+  ...besideNode(program),
+  parameters: { connections, depth },
+  upstream: 'echo',
+  load: itself,
+  operationsPerCount: depth,
+});
+
+const fileReads = (size, inFlight, fileSize = 64 * MiB) => ({
+  ...besideNode('fileReads'),
+  parameters: { size, inFlight, fileSize },
+  prepare: () => ({ path: fileOf(numberedBlocks(fileSize)) }),
+  load: itself,
+});
+
+const timers = (program, count) => ({
+  ...besideNode(program),
+  parameters: { count },
+  load: itself,
+  operationsPerCount: count,
+});
+
+const overTls = (program) => ({
+  ...besideNode(program),
+  prepare: async () => ({ tls: await certificate() }),
+  load: wrk,
+});
+
+const redis = (depth) => ({
+  ...besideNode('redis'),
+  peers: { node: 'redis', redis: 'itself' },
+  load: redisBenchmark(depth),
+});
+
+const sockets = {
+  echo: {
+    title: 'Echo of 64 bytes, 256 connections, `receive`',
+    ...echo(256),
+    also: ['stall', 'stall@26', 'poll', 'select', 'node-backend'],
+    targets: { c: 0.95, bun: 1.05, node26: 1.4 },
+  },
+  'echo-iterate': { title: 'Echo with `for await`', ...echoStyle('echoIterate') },
+  'echo-read': { title: 'Echo with `read`', ...echoStyle('echoRead') },
+  'echo-watch': { title: 'Echo with `watch` and `tryRead`', ...echoStyle('echoWatch') },
+  'echo-1': {
+    title: 'Echo, one connection',
+    ...echo(1),
+    targets: { bun: 1, node26: 1 },
+    latencyTargets: { bun: 1, node26: 1 },
+  },
+  'echo-1k': { title: 'Echo, 1,000 connections', ...echo(1000), peers: inC },
+  'echo-10k': { title: 'Echo, 10,000 connections', ...echo(10_000), targets: { c: 0.95, bun: 1.2, node26: 1.45 } },
+  'echo-64k': {
+    title: 'Echo of 64 KiB with `read`, 32 connections',
+    program: 'echoRead',
+    peers: { ...runtimes('echo'), 'c-epoll': 'echo' },
+    parameters: { bufferSize: 64 * KiB },
+    load: generator({ connections: 32, size: 64 * KiB }),
+    targets: { bun: 1.1, node26: 1.6 },
+  },
+  pipelined: {
+    title: 'Pipelined 16-byte replies, 32 deep, 64 connections',
+    program: 'pipelined',
+    peers: runtimes('pipelined'),
+    ...fixed(64, REQUEST, REPLY, 32),
+    targets: { bun: 1.1, node26: 1.5 },
+  },
+  'short-connections': {
+    title: 'Accept, one exchange, close',
+    program: 'echoOnce',
+    peers: everyone('echoOnce'),
+    load: generator({ connections: 64, reconnect: true }),
+    targets: { bun: 1.1, node26: 1.45 },
+  },
+  strings: { title: 'String replies, 256 connections', ...besideNode('strings'), ...fixed(256, REQUEST, TEXT) },
+  broadcast: {
+    title: 'Broadcast to 10,000 sockets, per delivery',
+    ...besideNode('broadcast'),
+    load: generator({ connections: 10_000, broadcast: true }),
+  },
+  bulk: { title: 'Bulk echo, per MiB', ...besideNode('echo'), load: generator({ connections: 4, size: MiB }) },
+  'read-signal': { title: 'Echo with a signal on every read', ...echo(256), ...besideNode('echoWithSignal') },
+  'read-timeout': { title: 'Echo with a timeout on every read', ...echo(256), ...besideNode('echoWithTimeout') },
+  client: { title: 'Client side, 256 connections', ...clients('clients', 256) },
+  'client-short': {
+    title: 'Client side: connect, one exchange, close',
+    ...clients('shortClients', 64),
+    upstream: 'echoOnce',
+  },
+  'queued-1k': { title: '1,000 queued writes, per write', ...clients('clients', 1, 1000) },
+  'queued-10k': { title: '10,000 queued writes, per write', ...clients('clients', 1, 10_000) },
+};
+
+const datagramsAndFiles = {
+  udp: {
+    title: 'UDP echo of 1,200 bytes, 4 peers, 16 deep',
+    program: 'udpEcho',
+    peers: runtimes('udpEcho'),
+    load: generator({ connections: 4, datagrams: 16, size: 1200 }),
+    operationsPerCount: 16,
+    targets: { bun: 1.7, node26: 2.5 },
+  },
+  'udp-mixed': {
+    title: 'UDP echo of 32 to 1,400 bytes, 64 peers',
+    ...besideNode('udpEcho'),
+    peers: runtimes('udpEcho'),
+    load: generator({ connections: 64, datagrams: 1, 'min-size': 32, size: 1400 }),
+  },
+  'send-file': {
+    title: '`sendFile` of a cached MiB',
+    program: 'sendFile',
+    peers: { node: 'sendFile', 'c-epoll': 'sendFile' },
+    prepare() {
+      const path = fileOf(numberedBlocks(MiB));
+      return { path, load: { request: fileOf('?'), reply: path } };
+    },
+    load: generator({ connections: 8 }),
+    targets: { 'c-epoll': 0.9, node26: 1.8 },
+  },
+  proxy: {
+    title: '`pipeTo` proxy, per MiB each way',
+    ...besideNode('proxy'),
+    upstream: 'echo',
+    load: generator({ connections: 4, size: MiB, sleep: true }),
+    targets: { node26: 2 },
+  },
+  'file-cached': {
+    title: 'Cached 4 KiB reads, 64 in flight',
+    ...fileReads(4 * KiB, 64),
+    peers: runtimes('fileReads'),
+    targets: { bun: 2, node26: 3 },
+  },
+  'file-1k': { title: 'Cached 4 KiB reads, 1,000 in flight', ...fileReads(4 * KiB, 1000) },
+  'file-10k': { title: 'Cached 4 KiB reads, 10,000 in flight', ...fileReads(4 * KiB, 10_000) },
+  'file-large': { title: 'Cached 1 MiB reads, 4 in flight', ...fileReads(MiB, 4) },
+  'file-cold': {
+    title: 'Uncached 4 KiB reads, 64 in flight',
+    ...fileReads(4 * KiB, 64, 256 * MiB),
+    parameters: { size: 4 * KiB, inFlight: 64, fileSize: 256 * MiB, cold: true },
+    beforeSlice: ({ path }) => evict(path),
+  },
+  'file-sync': {
+    title: '4 KiB write and `sync`',
+    ...besideNode('durableWrites'),
+    parameters: { folder },
+    load: itself,
+  },
+};
+
+const ecosystem = {
+  'timers-fire': { title: '100,000 timers that fire', ...timers('firingTimers', 100_000) },
+  'timers-cancel': { title: '100,000 timers, refreshed and cancelled', ...timers('cancelledTimers', 100_000) },
+  duplex: { title: 'Echo through `toDuplex`', ...echo(256), ...besideNode('echoDuplex', 'echo') },
+  'duplex-client': { title: 'Pipelined client through `toDuplex`, 16 deep', ...clients('streamClients', 16, 16) },
+  http: { title: 'node:http under `attach`', ...besideNode('http'), ...fixed(64, HTTP_REQUEST, HTTP_REPLY) },
+  'http-pipelined': {
+    title: 'node:http under `attach`, pipelined 16 deep',
+    ...besideNode('http'),
+    ...fixed(64, HTTP_REQUEST, HTTP_REPLY, 16),
+  },
+  https: { title: 'node:https under `attach`', ...overTls('http') },
+  tls: { title: 'Small replies through `startTls`', ...overTls('tlsReplies') },
+  redis: { title: 'The Redis example, SET and GET', ...redis(1) },
+  'redis-pipelined': { title: 'The Redis example, pipelined 16 deep', ...redis(16) },
+};
+
+const otherMeters = {
+  'idle-memory': {
+    title: 'Memory per idle connection, at 15,000',
+    program: 'echo',
+    peers: runtimes('echo'),
+    meter: memory(15_000),
+    targets: { bun: 1, node26: 2 },
+  },
+  'system-calls': {
+    title: 'System calls per round trip, 10,000 connections',
+    ...echo(10_000),
+    peers: inC,
+    meter: systemCalls,
+  },
+  'start-up': { title: 'Importing anyloop and creating a loop', program: 'importAndCreate', meter: startUp },
+};
+
+/** Every workload, in the order of the report. */
+export const workloads = Object.entries({ ...sockets, ...datagramsAndFiles, ...ecosystem, ...otherMeters }).map(
+  ([name, workload]) => ({ name, meter: cpu, ...workload }),
+);

@@ -1,0 +1,57 @@
+// Bun's own socket interfaces, which are faster there than node:net.
+import { batchOfReplies, host, REPLY, requestCounter } from './messages.mjs';
+
+// Bun has no other way to read at a position into the caller's buffer without blocking.
+export { fileReads } from './node.mjs';
+
+/** Bun's `write` takes what fits and leaves the rest to the program, which keeps it in `socket.data`. */
+function send(socket, bytes) {
+  if (socket.data) {
+    socket.data.push(bytes);
+    return;
+  }
+  const sent = socket.write(bytes);
+  if (sent < bytes.length) socket.data = [bytes.subarray(sent)];
+}
+
+function drain(socket) {
+  const backlog = socket.data ?? [];
+  socket.data = undefined;
+  for (const bytes of backlog) send(socket, bytes);
+}
+
+const open = (socket) => void socket.setNoDelay(true);
+const serve = (handlers) => Bun.listen({ hostname: host, port: 0, socket: handlers }).port;
+
+export const about = () => ({ version: Bun.version });
+
+export const echo = () => serve({ open, data: send, drain });
+
+export const echoOnce = () => serve({ data: (socket, chunk) => void socket.end(chunk) });
+
+export function pipelined() {
+  const batch = Buffer.allocUnsafe(65536);
+  return serve({
+    open(socket) {
+      open(socket);
+      socket.data = requestCounter();
+    },
+    data(socket, chunk) {
+      const count = socket.data(chunk.length);
+      socket.write(batchOfReplies(count, batch), 0, count * REPLY.length);
+    },
+  });
+}
+
+export async function udpEcho() {
+  let packets = [];
+  const flush = () => {
+    socket.sendMany(packets);
+    packets = [];
+  };
+  const data = (_socket, bytes, port, address) => {
+    if (packets.push(bytes, port, address) === 3) setImmediate(flush);
+  };
+  const socket = await Bun.udpSocket({ hostname: host, port: 0, socket: { data } });
+  return socket.port;
+}

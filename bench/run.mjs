@@ -1,0 +1,81 @@
+// The benchmark's command. docs/performance.md explains the method.
+import { parseArgs } from 'node:util';
+import { measure, programFor } from './harness/measure.mjs';
+import { cores } from './harness/processes.mjs';
+import { subjects } from './harness/subjects.mjs';
+import { workloads } from './harness/workloads.mjs';
+import { workloadTable } from './report/workload-table.mjs';
+
+const names = (items) => items.map(({ name }) => name).join(', ');
+const USAGE = `node bench/run.mjs [options]
+
+  --workload a,b   only these of: ${names(workloads)}
+  --subjects a,b   only these of: ${names(subjects)}
+  --seconds n      the length of one turn (0.3)
+  --rounds n       the turns that each subject gets (5)
+  --json           print the results as JSON`;
+
+function refuse(message) {
+  console.error(`${message}\n\n${USAGE}`);
+  process.exit(2);
+}
+
+function readOptions() {
+  const [list, flag] = [{ type: 'string' }, { type: 'boolean' }];
+  const number = (value) => ({ type: 'string', default: value });
+  const options = { workload: list, subjects: list, seconds: number('0.3'), rounds: number('5') };
+  try {
+    const { values } = parseArgs({ options: { ...options, json: flag, help: flag } });
+    return { ...values, seconds: Number(values.seconds), rounds: Number(values.rounds) };
+  } catch (error) {
+    refuse(error.message);
+  }
+}
+
+function pick(items, list, kind) {
+  const find = (name) => items.find((item) => item.name === name) ?? refuse(`There is no ${kind} named '${name}'.`);
+  return list === undefined ? items : [...new Set(list.split(','))].map(find);
+}
+
+const options = readOptions();
+if (options.help) {
+  console.log(USAGE);
+  process.exit();
+}
+if (!(options.seconds > 0 && options.seconds <= 30)) refuse('--seconds must be above 0 and at most 30.');
+if (!(Number.isInteger(options.rounds) && options.rounds > 0)) refuse('--rounds must be a positive whole number.');
+if (cores.subject === cores.load) console.error('There is only one core, so the subject and its load share it.');
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
+
+const chosenWorkloads = pick(workloads, options.workload, 'workload');
+const chosenSubjects = pick(subjects, options.subjects, 'subject');
+const takesPart = (workload, subject) =>
+  programFor(workload, subject) && (!subject.optional || options.subjects || workload.also?.includes(subject.name));
+
+const report = { seconds: options.seconds, rounds: options.rounds, versions: {}, missing: {}, results: {} };
+for (const subject of chosenSubjects.filter((one) => chosenWorkloads.some((workload) => takesPart(workload, one)))) {
+  try {
+    report.versions[subject.name] = (await subject.about()).version ?? '';
+  } catch ({ message }) {
+    report.missing[subject.name] = /^\w*Error\b.*/m.exec(message)?.[0] ?? message.trim().split('\n').at(-1);
+    console.error(`Left out, not installed or not available: ${subject.label} (${report.missing[subject.name]})`);
+  }
+}
+
+for (const workload of chosenWorkloads) {
+  const entrants = chosenSubjects.filter((one) => takesPart(workload, one) && one.name in report.versions);
+  if (entrants.length === 0) {
+    console.error(`None of the available subjects runs ${workload.name}.`);
+    continue;
+  }
+  const results = await measure(workload, entrants, options);
+  report.results[workload.name] = results;
+  if (!options.json)
+    console.log(`\n${workload.name}: ${workload.title}\n${workloadTable(workload, results, subjects)}`);
+  for (const [name, { error }] of Object.entries(results).filter(([, result]) => result.error)) {
+    console.error(`${name} failed on ${workload.name}: ${error}`);
+    process.exitCode = 1;
+  }
+}
+
+if (options.json) console.log(JSON.stringify(report, null, 2));
