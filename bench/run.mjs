@@ -1,8 +1,9 @@
 // The benchmark's command. docs/performance.md explains the method.
+import os from 'node:os';
 import { parseArgs } from 'node:util';
 import { measure, programFor } from './harness/measure.mjs';
 import { cores } from './harness/processes.mjs';
-import { subjects } from './harness/subjects.mjs';
+import { defaultBackend, subjects } from './harness/subjects.mjs';
 import { workloads } from './harness/workloads.mjs';
 import { workloadTable } from './report/workload-table.mjs';
 
@@ -13,7 +14,8 @@ const USAGE = `node bench/run.mjs [options]
   --subjects a,b   only these of: ${names(subjects)}
   --seconds n      the length of one turn (0.3)
   --rounds n       the turns that each subject gets (5)
-  --json           print the results as JSON`;
+  --json           print the results as JSON
+  --publish        run everything, and write the tables and the chart of docs/performance.md`;
 
 function refuse(message) {
   console.error(`${message}\n\n${USAGE}`);
@@ -25,7 +27,7 @@ function readOptions() {
   const number = (value) => ({ type: 'string', default: value });
   const options = { workload: list, subjects: list, seconds: number('0.3'), rounds: number('5') };
   try {
-    const { values } = parseArgs({ options: { ...options, json: flag, help: flag } });
+    const { values } = parseArgs({ options: { ...options, json: flag, publish: flag, help: flag } });
     return { ...values, seconds: Number(values.seconds), rounds: Number(values.rounds) };
   } catch (error) {
     refuse(error.message);
@@ -37,6 +39,12 @@ function pick(items, list, kind) {
   return list === undefined ? items : [...new Set(list.split(','))].map(find);
 }
 
+function describeMachine() {
+  const memory = `${Math.round(os.totalmem() / 2 ** 30)} GiB`;
+  const kernel = os.release().split('-')[0];
+  return `${os.cpus()[0].model}, ${os.cpus().length} cores, ${memory}, Linux ${kernel} on ${os.arch()}`;
+}
+
 const options = readOptions();
 if (options.help) {
   console.log(USAGE);
@@ -44,6 +52,7 @@ if (options.help) {
 }
 if (!(options.seconds > 0 && options.seconds <= 30)) refuse('--seconds must be above 0 and at most 30.');
 if (!(Number.isInteger(options.rounds) && options.rounds > 0)) refuse('--rounds must be a positive whole number.');
+if (options.publish && (options.workload || options.subjects)) refuse('--publish needs every workload and subject.');
 if (cores.subject === cores.load) console.error('There is only one core, so the subject and its load share it.');
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
 
@@ -52,7 +61,8 @@ const chosenSubjects = pick(subjects, options.subjects, 'subject');
 const takesPart = (workload, subject) =>
   programFor(workload, subject) && (!subject.optional || options.subjects || workload.also?.includes(subject.name));
 
-const report = { seconds: options.seconds, rounds: options.rounds, versions: {}, missing: {}, results: {} };
+const { seconds, rounds } = options;
+const report = { machine: describeMachine(), seconds, rounds, versions: {}, missing: {}, results: {} };
 for (const subject of chosenSubjects.filter((one) => chosenWorkloads.some((workload) => takesPart(workload, one)))) {
   try {
     report.versions[subject.name] = (await subject.about()).version ?? '';
@@ -79,3 +89,7 @@ for (const workload of chosenWorkloads) {
 }
 
 if (options.json) console.log(JSON.stringify(report, null, 2));
+if (options.publish) {
+  const { publish } = await import('./report/publish.mjs');
+  publish({ ...report, backend: await defaultBackend() });
+}

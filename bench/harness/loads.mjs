@@ -2,6 +2,12 @@
 // seconds and resolves with `{ count, seconds, p99 }`. Between such slices everything is idle.
 import { native } from './native.mjs';
 import { run } from './processes.mjs';
+import { programsMain } from './subjects.mjs';
+
+async function slicesOf(load) {
+  await load.answer();
+  return (seconds) => load.ask(seconds);
+}
 
 /** The native load generator, with options as named in native/load.c. */
 export const generator =
@@ -9,9 +15,7 @@ export const generator =
   async ({ port, spawn }, parameters) => {
     const all = { port, ...options, ...parameters.load };
     const flags = Object.entries(all).map(([name, value]) => (value === true ? `--${name}` : `--${name}=${value}`));
-    const load = spawn([native('load'), ...flags]);
-    await load.answer();
-    return (seconds) => load.ask(seconds);
+    return slicesOf(spawn([native('load'), ...flags]));
   };
 
 /** For a program that makes its own load. */
@@ -20,17 +24,12 @@ export const itself =
   (seconds) =>
     server.ask(seconds);
 
-/** wrk, for TLS, which the generator does not speak. It counts in whole seconds, so an interrupt ends it early. */
-export const wrk =
-  ({ port }) =>
-  async (seconds) => {
-    const command = ['wrk', '-t1', '-c32', '-d1h', '--latency', `https://127.0.0.1:${port}/`];
-    const report = await run('timeout', '--preserve-status', '--signal=INT', seconds, ...command);
-    if (/Socket errors|Non-2xx/.test(report)) throw new Error(report);
-    const count = Number(/(\d+) requests in/.exec(report)[1]);
-    const [, p99, unit] = /99%\s+([\d.]+)(us|ms|s)/.exec(report);
-    const rate = /Requests\/sec:\s+([\d.]+)/.exec(report)[1];
-    return { count, seconds: count / rate, p99: p99 * { us: 1, ms: 1e3, s: 1e6 }[unit] };
+/** Clients on node:tls, because the generator does not speak TLS. They check every byte too. */
+export const tlsClients =
+  (options) =>
+  async ({ port, spawn }, { tls }) => {
+    const parameters = JSON.stringify({ ...options, port, ca: tls.cert });
+    return slicesOf(spawn([process.execPath, programsMain, 'node', 'tlsClients', parameters]));
   };
 
 /** redis-benchmark's SET and GET. It takes a count and not a time, so each slice is sized by the one before. */

@@ -5,6 +5,9 @@ import { join } from 'node:path';
 import { benchFolder, native } from './native.mjs';
 import { cores, Process, run } from './processes.mjs';
 
+/** The script that runs any JavaScript program. */
+export const programsMain = join(benchFolder, 'programs/main.mjs');
+
 const rig = (name) => [join(benchFolder, '../scripts/node-on'), name];
 const nodes = [
   { suffix: '', runtime: `Node ${process.versions.node.split('.')[0]}`, executable: [process.execPath] },
@@ -14,8 +17,7 @@ const nodes = [
 /** A subject whose programs are the exports of programs/`family`.mjs. */
 function scripted(family, executable, env) {
   const launch = (program, parameters, module = family) => {
-    const main = join(benchFolder, 'programs/main.mjs');
-    return new Process(cores.subject, [...executable, main, module, program, JSON.stringify(parameters)], env);
+    return new Process(cores.subject, [...executable, programsMain, module, program, JSON.stringify(parameters)], env);
   };
   return { family, launch, about: () => firstAnswer(launch('about', {})) };
 }

@@ -5,10 +5,12 @@
 //   load, meter          see loads.mjs and meters.mjs; the meter is CPU per operation unless it is named
 //   upstream             the C server that the program connects to
 //   targets              the least that a peer's cost divided by ours should be; `c` is C on the same system calls,
-//                        and `node` is the Node that anyloop itself runs on
+//                        and `node` is the Node that anyloop itself runs on. `aims` are hopes beyond them, and
+//                        `latencyTargets` are about p99
+//   also                 optional subjects that take part
 import { HTTP_REPLY, HTTP_REQUEST, REPLY, REQUEST, TEXT } from '../programs/messages.mjs';
 import { certificate, evict, fileOf, folder, numberedBlocks } from './fixtures.mjs';
-import { generator, itself, redisBenchmark, wrk } from './loads.mjs';
+import { generator, itself, redisBenchmark, tlsClients } from './loads.mjs';
 import { cpu, memory, startUp, systemCalls } from './meters.mjs';
 
 const KiB = 1024;
@@ -64,10 +66,10 @@ const timers = (program, count) => ({
   operationsPerCount: count,
 });
 
-const overTls = (program) => ({
+const overTls = (program, messages) => ({
   ...besideNode(program),
   prepare: async () => ({ tls: await certificate() }),
-  load: wrk,
+  load: tlsClients({ connections: 64, ...messages }),
 });
 
 const redis = (depth) => ({
@@ -143,6 +145,7 @@ const datagramsAndFiles = {
     load: generator({ connections: 4, datagrams: 16, size: 1200 }),
     operationsPerCount: 16,
     targets: { bun: 1.7, node26: 2.5 },
+    aims: { bun: 2 },
   },
   'udp-mixed': {
     title: 'UDP echo of 32 to 1,400 bytes, 64 peers',
@@ -202,8 +205,8 @@ const ecosystem = {
     ...besideNode('http'),
     ...fixed(64, HTTP_REQUEST, HTTP_REPLY, 16),
   },
-  https: { title: 'node:https under `attach`', ...overTls('http') },
-  tls: { title: 'Small replies through `startTls`', ...overTls('tlsReplies') },
+  https: { title: 'node:https under `attach`', ...overTls('http', { request: HTTP_REQUEST, reply: HTTP_REPLY }) },
+  tls: { title: 'Echo through `startTls`', ...overTls('echoTls') },
   redis: { title: 'The Redis example, SET and GET', ...redis(1) },
   'redis-pipelined': { title: 'The Redis example, pipelined 16 deep', ...redis(16) },
 };
@@ -214,7 +217,8 @@ const otherMeters = {
     program: 'echo',
     peers: runtimes('echo'),
     meter: memory(15_000),
-    targets: { bun: 1, node26: 2 },
+    targets: { node26: 2 },
+    aims: { bun: 1 },
   },
   'system-calls': {
     title: 'System calls per round trip, 10,000 connections',

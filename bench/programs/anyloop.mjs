@@ -1,7 +1,7 @@
 // anyloop, as its documentation writes it, with default options. ANYLOOP_BACKEND names the backend.
 import { createLoop } from 'anyloop';
 import * as jobs from './jobs.mjs';
-import { HTTP_REPLY, helloServer, host, REPLY, requestCounter, TEXT } from './messages.mjs';
+import { helloServer, host, REPLY, requestCounter, TEXT } from './messages.mjs';
 
 const stall = { threshold: 100, onStall() {} };
 const loop = process.env.BENCH_STALL_REPORTS ? createLoop({ stall }) : createLoop();
@@ -110,12 +110,11 @@ export async function http({ tls }) {
   return listener.address.port;
 }
 
-export async function tlsReplies({ tls }) {
+export async function echoTls({ tls }) {
   const { startTls } = await interop();
-  const reply = Buffer.from(HTTP_REPLY);
   return serve(async (plain) => {
     const socket = await startTls(plain, { ...tls, isServer: true });
-    await socket.receive(() => socket.write(reply));
+    await socket.receive((chunk) => socket.write(chunk));
   });
 }
 

@@ -25,22 +25,22 @@ async function inLanes(lanes, lane, limit = Number.POSITIVE_INFINITY) {
     });
 }
 
-/** Makes a function that checks the chunks of an echo of `depth` messages, and calls `next` after the last. */
-function echoChecker(depth, next) {
-  const expected = Buffer.alloc(depth * MESSAGE.length, MESSAGE);
+/** Makes a function that checks the chunks of a reply, and calls `next` after the last. */
+function replyChecker(expected, next) {
   let received = 0;
   return (chunk, size = chunk.length) => {
-    if (expected.compare(chunk, 0, size, received, received + size) !== 0) throw new Error('the echo is wrong');
+    if (expected.compare(chunk, 0, size, received, received + size) !== 0) throw new Error('a reply is wrong');
     received = (received + size) % expected.length;
     if (received === 0) next();
   };
 }
 
-/** Clients of an echo server. `connect(onChunk)` gives a function that writes a message a number of times. */
-export function clients({ connections, depth = 1 }, connect) {
+/** Clients that keep `depth` requests in flight. `connect(onChunk)` gives a function that writes one so many times. */
+export function clients({ connections, depth = 1, request = MESSAGE, reply = request }, connect) {
+  const [message, expected] = [Buffer.from(request), Buffer.from(String(reply).repeat(depth))];
   return inLanes(connections, async (next) => {
-    const write = await connect(echoChecker(depth, next));
-    return () => write(MESSAGE, depth);
+    const write = await connect(replyChecker(expected, next));
+    return () => write(message, depth);
   });
 }
 
@@ -56,7 +56,7 @@ export const corkedWriter = (stream) => (message, times) => {
 export function shortClients({ connections }, exchange) {
   return inLanes(connections, (next) => {
     let echoed = false;
-    const onChunk = echoChecker(1, () => (echoed = true));
+    const onChunk = replyChecker(MESSAGE, () => (echoed = true));
     const onClosed = () => {
       if (!echoed) throw new Error('the echo is missing');
       echoed = false;

@@ -5,7 +5,7 @@ import fs from 'node:fs';
 import net from 'node:net';
 import process from 'node:process';
 import * as jobs from './jobs.mjs';
-import { batchOfReplies, HTTP_REPLY, helloServer, host, requestCounter, TEXT } from './messages.mjs';
+import { batchOfReplies, helloServer, host, requestCounter, TEXT } from './messages.mjs';
 
 async function listen(server) {
   await once(server.listen({ host, port: 0, backlog: 4096 }), 'listening');
@@ -66,7 +66,9 @@ export function broadcast() {
 }
 
 export function sendFile({ path }) {
-  const options = { fd: fs.openSync(path), start: 0, autoClose: false };
+  // One read for the whole file costs a third less than the default chunks.
+  const { size } = fs.statSync(path);
+  const options = { fd: fs.openSync(path), start: 0, end: size - 1, highWaterMark: size, autoClose: false };
   return serve((socket) => socket.on('data', () => fs.createReadStream('', options).pipe(socket, { end: false })));
 }
 
@@ -83,11 +85,9 @@ export async function udpEcho() {
 
 export const http = async ({ tls }) => listen(await helloServer(tls));
 
-export async function tlsReplies({ tls }) {
+export async function echoTls({ tls }) {
   const { createServer } = await import('node:tls');
-  const reply = Buffer.from(HTTP_REPLY);
-  const answer = (socket) => socket.on('data', () => socket.write(reply)).on('error', ignore);
-  return listen(createServer({ ...tls, noDelay: true }, answer));
+  return listen(createServer({ ...tls, noDelay: true }, (socket) => socket.on('data', writeBack)));
 }
 
 export async function redis() {
@@ -118,6 +118,13 @@ export const clients = (parameters) =>
 
 export const streamClients = (parameters) =>
   jobs.clients(parameters, (onChunk) => writerOf(connect(parameters.upstream).on('data', onChunk)));
+
+/** The load for TLS servers. */
+export async function tlsClients({ port, ca, ...parameters }) {
+  const tls = await import('node:tls');
+  const options = { host, port, ca, servername: 'localhost' };
+  return jobs.clients(parameters, (onChunk) => writerOf(tls.connect({ ...options, ...direct(onChunk) })));
+}
 
 export const shortClients = (parameters) =>
   jobs.shortClients(parameters, (message, onChunk, onClosed) => {
