@@ -252,6 +252,33 @@ importers:
         specifier: 0.1.0
         version: link:../posix
 
+  packages/backend-kqueue:
+    dependencies:
+      '@anyloop/backend-poll':
+        specifier: 0.1.0
+        version: link:../backend-poll
+      '@anyloop/core':
+        specifier: 0.1.0
+        version: link:../core
+      '@anyloop/native':
+        specifier: 0.1.0
+        version: link:../native
+      '@anyloop/posix':
+        specifier: 0.1.0
+        version: link:../posix
+
+  packages/backend-poll:
+    dependencies:
+      '@anyloop/core':
+        specifier: 0.1.0
+        version: link:../core
+      '@anyloop/native':
+        specifier: 0.1.0
+        version: link:../native
+      '@anyloop/posix':
+        specifier: 0.1.0
+        version: link:../posix
+
   packages/conformance:
     dependencies:
       '@anyloop/core':
