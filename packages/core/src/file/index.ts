@@ -1,0 +1,1 @@
+export { ThreadPoolFiles } from './thread-pool.js';

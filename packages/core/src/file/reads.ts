@@ -1,0 +1,157 @@
+import type { Options } from '../api/common.js';
+import { copyBytes } from '../bytes.js';
+import type { Engine } from '../engine/engine.js';
+import type { LoopResource } from '../engine/resource.js';
+import { GroupedWait, type Wait } from '../engine/wait.js';
+import { detachedError } from '../errors.js';
+import { type Failure, type Result, WOULD_BLOCK } from '../seam/errno.js';
+import type { FileSystem } from '../seam/files.js';
+import type { Handle } from '../seam/system.js';
+import { filesOf, LARGEST_TRANSFER } from './file-system.js';
+import { Queue } from './queue.js';
+
+/** Cached reads give way to timers and sockets after this many bytes, which take about a millisecond. */
+const BUDGET = 4 * 1024 * 1024;
+/** What a system call costs, as a number of bytes to copy. */
+const CALL_COST = 4096;
+/** Each read that waits for the disk ties up a buffer. */
+const MOST_UNDER_WAY = 64;
+
+/** A file, as its reads see it. */
+export interface ReadSource extends LoopResource {
+  readonly handle: Handle;
+  readonly reads: Set<Wait<number>>;
+  errorOf(failure: Failure, syscall: string): Error;
+  /** The handle must stay open from `pin` to `unpin`. */
+  pin(): void;
+  unpin(): void;
+}
+
+/** A read that could not finish at once. */
+class PendingRead extends GroupedWait<number> {
+  readonly length: number;
+
+  constructor(
+    readonly file: ReadSource,
+    readonly buffer: Uint8Array,
+    readonly position: number,
+    public filled: number,
+    options: Options | undefined,
+  ) {
+    super(file.reads, file, 'read', options);
+    this.length = buffer.length;
+  }
+
+  get nextLength(): number {
+    return Math.min(this.length - this.filled, LARGEST_TRANSFER);
+  }
+
+  /** Whether the buffer may still be written to. */
+  isWanted(): boolean {
+    if (this.buffer.length < this.length) this.reject(detachedError('read'));
+    return !this.settled;
+  }
+
+  advance(result: Result): void {
+    if (result < 0) {
+      this.reject(this.file.errorOf(result, 'read'));
+      return;
+    }
+    this.filled += result;
+    if (result > 0 && this.filled < this.length) return;
+    this.file.engine.counters.fileReads++;
+    this.resolve(this.filled);
+  }
+}
+
+const readers = new WeakMap<Engine, Reader>();
+
+/** All of a loop's file reads: from the cache on this thread while the budget lasts, and otherwise from the disk. */
+export class Reader {
+  private readonly files: FileSystem;
+  private budget = BUDGET;
+  private readonly overBudget = new Queue<PendingRead>();
+  private readonly uncached = new Queue<PendingRead>();
+  private underWay = 0;
+
+  private constructor(private readonly engine: Engine) {
+    this.files = filesOf(engine);
+  }
+
+  static of(engine: Engine): Reader {
+    if (!readers.has(engine)) readers.set(engine, new Reader(engine));
+    return readers.get(engine) as Reader;
+  }
+
+  read(file: ReadSource, buffer: Uint8Array, position: number, options: Options | undefined): Promise<number> {
+    const { length } = buffer;
+    if (this.budget <= 0 || length > LARGEST_TRANSFER) {
+      return this.proceed(new PendingRead(file, buffer, position, 0, options));
+    }
+    const result = this.tryRead(file, buffer, 0, length, position);
+    if (result === length || result === 0) {
+      this.engine.counters.fileReads++;
+      return Promise.resolve(result);
+    }
+    const read = new PendingRead(file, buffer, position, Math.max(result, 0), options);
+    if (result > 0) this.proceed(read);
+    else this.afterTrying(read, result);
+    return read.promise;
+  }
+
+  private tryRead(file: ReadSource, buffer: Uint8Array, start: number, length: number, position: number): Result {
+    const result = this.files.tryRead?.(file.handle, buffer, start, length, position) ?? WOULD_BLOCK;
+    if (result !== WOULD_BLOCK) this.budget -= Math.max(result, 0) + CALL_COST;
+    return result;
+  }
+
+  private proceed(read: PendingRead): Promise<number> {
+    while (read.isWanted()) {
+      if (this.budget <= 0) {
+        if (this.overBudget.length === 0) this.engine.clock.defer(this.renewBudget);
+        this.overBudget.push(read);
+        break;
+      }
+      const result = this.tryRead(read.file, read.buffer, read.filled, read.nextLength, read.position + read.filled);
+      this.afterTrying(read, result);
+      if (result === WOULD_BLOCK) break;
+    }
+    return read.promise;
+  }
+
+  private afterTrying(read: PendingRead, result: Result): void {
+    if (result !== WOULD_BLOCK) read.advance(result);
+    else if (this.underWay < MOST_UNDER_WAY) this.readFromDisk(read);
+    else this.uncached.push(read);
+  }
+
+  private readonly renewBudget = (): void => {
+    const { overBudget } = this;
+    this.budget = BUDGET;
+    for (let waiting = overBudget.length; waiting > 0 && this.budget > 0; waiting--) {
+      // It leaves the queue last, so that a long read that rejoins it does not ask for a second renewal.
+      this.proceed(overBudget.first as PendingRead);
+      overBudget.shift();
+    }
+    if (overBudget.length > 0) this.engine.clock.defer(this.renewBudget);
+  };
+
+  private readFromDisk(read: PendingRead): void {
+    const { file } = read;
+    this.underWay++;
+    file.pin();
+    this.files.read(file.handle, read.nextLength, read.position + read.filled, (result, bytes) => {
+      if (read.isWanted()) {
+        if (result > 0) copyBytes(bytes, 0, result, read.buffer, read.filled);
+        read.advance(result);
+      }
+      this.underWay--;
+      file.unpin();
+      while (this.underWay < MOST_UNDER_WAY && this.uncached.length > 0) {
+        const next = this.uncached.shift() as PendingRead;
+        if (next.isWanted()) this.readFromDisk(next);
+      }
+      this.proceed(read);
+    });
+  }
+}

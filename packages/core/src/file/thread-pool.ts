@@ -1,0 +1,84 @@
+import fs from 'node:fs';
+import type { FileStat } from '../api/file.js';
+import { type Failure, failureOf, type Result } from '../seam/errno.js';
+import { CURRENT_POSITION, type Done, type FileSystem, type ReadDone } from '../seam/files.js';
+import type { Handle } from '../seam/system.js';
+import { Scratch } from './scratch.js';
+
+type NodeError = NodeJS.ErrnoException | null;
+
+const scratch = new Scratch();
+
+function resultOf(error: NodeError, value = 0): Result {
+  if (!error) return value;
+  // libuv has no name for some errors, EDQUOT among them, but passes their numbers on.
+  return error.errno !== undefined && error.errno < 0 ? error.errno : failureOf(error.code ?? 'UNKNOWN');
+}
+
+function answering(done: Done): (error: NodeError) => void {
+  return (error) => done(resultOf(error));
+}
+
+function offsetOf(position: number): number | null {
+  return position === CURRENT_POSITION ? null : position;
+}
+
+/** Files on Node's thread pool, for a driver that has none of its own, or to extend. A handle is the descriptor. */
+export class ThreadPoolFiles implements FileSystem {
+  open(path: string, flags: number, mode: number, done: Done): void {
+    // Node closes what a worker has opened this way when the worker ends.
+    fs.open(path, flags, mode, (error, fd) => done(resultOf(error, fd)));
+  }
+
+  read(file: Handle, length: number, position: number, done: ReadDone): void {
+    const bytes = scratch.take(length);
+    fs.read(file, bytes, 0, length, offsetOf(position), (error, count) => {
+      done(resultOf(error, count), bytes);
+      scratch.give(bytes);
+    });
+  }
+
+  write(file: Handle, bytes: Uint8Array, position: number, done: Done): void {
+    const copy = scratch.take(bytes.length);
+    copy.set(bytes);
+    fs.write(file, copy, 0, bytes.length, offsetOf(position), (error, count) => {
+      scratch.give(copy);
+      done(resultOf(error, count));
+    });
+  }
+
+  sync(file: Handle, dataOnly: boolean, done: Done): void {
+    (dataOnly ? fs.fdatasync : fs.fsync)(file, answering(done));
+  }
+
+  stat(file: Handle, done: Done<FileStat | Failure>): void {
+    fs.fstat(file, (error, stats) =>
+      done(error ? resultOf(error) : { size: stats.size, mode: stats.mode, mtimeMs: stats.mtimeMs }),
+    );
+  }
+
+  truncate(file: Handle, length: number, done: Done): void {
+    fs.ftruncate(file, length, answering(done));
+  }
+
+  close(file: Handle, done: Done): void {
+    fs.close(file, answering(done));
+  }
+
+  rename(from: string, to: string, done: Done): void {
+    fs.rename(from, to, answering(done));
+  }
+
+  remove(path: string, done: Done): void {
+    fs.unlink(path, answering(done));
+  }
+
+  syncDirectory(path: string, done: Done): void {
+    const { O_RDONLY, O_RDWR, O_DIRECTORY } = fs.constants;
+    // Windows has no O_DIRECTORY, and flushes only what is open for writing.
+    fs.open(path, O_DIRECTORY === undefined ? O_RDWR : O_RDONLY | O_DIRECTORY, (openError, fd) => {
+      if (openError) done(resultOf(openError));
+      else fs.fsync(fd, (syncError) => fs.close(fd, () => done(resultOf(syncError))));
+    });
+  }
+}
