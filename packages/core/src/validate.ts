@@ -1,6 +1,6 @@
 import { isUint8Array } from 'node:util/types';
 import type { Address, Options } from './api/common.js';
-import { argumentError } from './errors.js';
+import { argumentError, detachedError } from './errors.js';
 
 /** The largest value that fits the `int` of a system call. */
 export const LARGEST_INT = 2 ** 31 - 1;
@@ -18,6 +18,27 @@ export function checkBytes(name: string, value: unknown): asserts value is Uint8
 export function checkReadBuffer(buffer: unknown): asserts buffer is Uint8Array {
   checkBytes('buffer', buffer);
   if (buffer.length === 0) throw argumentError('ERR_INVALID_ARG_VALUE', 'buffer', 'at least one byte long', buffer);
+}
+
+/** Checks what is given to a write, and gives its size in bytes. */
+export function byteLengthOf(data: Uint8Array | string | readonly Uint8Array[]): number {
+  if (typeof data === 'string') return Buffer.byteLength(data);
+  if (!Array.isArray(data)) return attachedLength('data', data, 'a Buffer, a Uint8Array, an array of them, or a string');
+  let length = 0;
+  for (const part of data) length += attachedLength('data[…]', part, 'a Buffer or Uint8Array');
+  return length;
+}
+
+function attachedLength(name: string, bytes: unknown, expected: string): number {
+  if (!isBytes(bytes)) throw argumentError('ERR_INVALID_ARG_TYPE', name, expected, bytes);
+  if (bytes.length > 0) return bytes.length;
+  try {
+    // A detached array looks empty, but no method of it works. Sending nothing in its place would lose data silently.
+    bytes.at(0);
+    return 0;
+  } catch {
+    throw detachedError('write');
+  }
 }
 
 export function checkType(name: string, value: unknown, type: 'string' | 'boolean' | 'function' | 'number'): void {

@@ -5,6 +5,7 @@
 
 #ifdef __linux__
 #include <sys/sendfile.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #endif
 
@@ -19,6 +20,11 @@ int32_t SendFile(int32_t fd, int32_t file, int64_t position, int32_t length) {
   const platform::SigpipeGuard no_signal(fd);
   off_t offset = position;
   return Uninterrupted([&] { return sendfile(fd, file, &offset, length); });
+}
+
+int64_t FileSize(int32_t file) {
+  struct stat status;
+  return fstat(file, &status) < 0 ? -errno : status.st_size;
 }
 
 // How many pages of a range are in the page cache: cachestat, from Linux 6.5 on.
@@ -59,6 +65,7 @@ int32_t SpliceOut(int32_t pipe, int32_t target, int32_t length) {
 
 void ExportZeroCopy(Napi::Object exports) {
   Export<SendFile>(exports, "sendFile");
+  Export<FileSize>(exports, "fileSize");
   Export<CachedPages>(exports, "cachedPages");
   Export<Pipe>(exports, "pipe");
   Export<SpliceIn>(exports, "spliceIn");

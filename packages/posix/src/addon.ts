@@ -19,6 +19,7 @@ type SliceCall = (fd: number, bytes: Uint8Array, start: number, length: number) 
 export interface ZeroCopyCalls {
   readonly PAGE_SIZE: number;
   sendFile(fd: number, file: number, position: number, length: number): Result;
+  fileSize(file: number): Result;
   cachedPages(file: number, position: number, length: number): Result;
   pipe(fds: Int32Array, capacity: number): Result;
   spliceIn(source: number, pipe: number, length: number): Result;

@@ -11,7 +11,6 @@ function openSplicer(addon: PosixAddon & ZeroCopyCalls): Splicer | Failure {
   return {
     fill: (source) => addon.spliceIn(source, input, PIPE_CAPACITY),
     drain: (target, length) => addon.spliceOut(output, target, length),
-    read: (bytes) => addon.read(output, bytes, 0, bytes.length),
     close() {
       addon.close(input);
       addon.close(output);
@@ -20,7 +19,9 @@ function openSplicer(addon: PosixAddon & ZeroCopyCalls): Splicer | Failure {
 }
 
 /** sendfile waits for the disk whatever the socket's flags say, so it is given only ranges that are wholly cached. */
-function sendCached(addon: ZeroCopyCalls, handle: number, file: number, position: number, length: number): Result {
+function sendCached(addon: ZeroCopyCalls, handle: number, file: number, position: number, most: number): Result {
+  const length = Math.min(most, addon.fileSize(file) - position);
+  if (length <= 0) return 0;
   const pages = Math.ceil((position + length) / addon.PAGE_SIZE) - Math.floor(position / addon.PAGE_SIZE);
   return addon.cachedPages(file, position, length) < pages ? 0 : addon.sendFile(handle, file, position, length);
 }

@@ -9,7 +9,7 @@ export interface SocketOptions {
   keepAlive?: boolean | number;
   /** Resets the socket with `ETIMEDOUT` when no byte has moved for this many milliseconds. 0, the default, is never. */
   idleTimeout?: number;
-  /** A write that would queue more than this fails the write side with `ENOBUFS`. Unlimited by default. */
+  /** A write that would queue more than this, and every later one, fails with `ENOBUFS`. Unlimited by default. */
   maxQueuedBytes?: number;
   /** The kernel's send buffer, in bytes. */
   sendBufferSize?: number;
@@ -71,7 +71,7 @@ export interface Socket extends Resource, AsyncIterable<Buffer> {
   readonly bytesRead: number;
   /** Bytes that the kernel has taken. */
   readonly bytesWritten: number;
-  /** Resolves once the socket is closed, with the error that broke it, if any. It never rejects. */
+  /** Resolves once the socket is closed or the connection is lost, with the error that broke it, if any. */
   readonly closed: Promise<Error | undefined>;
 
   /** Reads into `buffer` and gives the count, which is 0 only at the end of the stream. */

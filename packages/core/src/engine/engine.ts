@@ -10,7 +10,7 @@ import { flushOnExit, forgetOnExit } from './exit.js';
 import { HostClock } from './host-clock.js';
 import { Interests } from './interests.js';
 import type { LoopResource } from './resource.js';
-import { Turns } from './turns.js';
+import { type Task, Turns } from './turns.js';
 
 /** The machinery that a loop's resources share. */
 export class Engine {
@@ -31,6 +31,8 @@ export class Engine {
   closed = false;
   /** The process is leaving, so no handler may run. */
   exiting = false;
+  /** Every round ends with a submission. As a task, a driver's wish for one counts against the turn's budget. */
+  private readonly submission: Task = { scheduled: false, flush() {} };
   private driverClosed = false;
   private holders = 0;
   private referenced = true;
@@ -43,7 +45,7 @@ export class Engine {
         this.counters.events++;
         this.interests.dispatch(handle, events);
       },
-      requestFlush: () => this.turns.request(),
+      requestFlush: () => this.turns.schedule(this.submission),
       emulate,
     });
     this.system = this.driver.system;
@@ -66,7 +68,7 @@ export class Engine {
   }
 
   /** Records whose a new handle is. A former owner can only be the watch of a descriptor that was closed unannounced. */
-  setOwner(handle: Handle, owner: LoopResource): void {
+  setOwner(handle: Handle, owner: LoopResource | undefined): void {
     while (this.owners.length <= handle) this.owners.push(undefined);
     this.owners[handle]?.close();
     this.owners[handle] = owner;

@@ -16,6 +16,9 @@ export abstract class Subscription {
 
   /** `events` has at least one direction of the interest. A `failure` says that the reactor cannot watch the handle. */
   abstract ready(events: number, failure?: Failure): void;
+
+  /** The handle is being closed. */
+  dropped(): void {}
 }
 
 /** Merges the subscriptions to each handle, and tells the reactor only what is still different when the turn ends. */
@@ -48,12 +51,25 @@ export class Interests {
     if (interest & ~armed || armed & ~interest & WRITABLE) this.markChanged(handle);
   }
 
+  /** Ends one subscription for good. The reactor is told when it matters. */
+  remove(subscription: Subscription): void {
+    if (!subscription.linked) return;
+    this.set(subscription, 0);
+    subscription.linked = false;
+    const { handle, sibling } = subscription;
+    if (this.subscriptions[handle] === subscription) this.subscriptions[handle] = sibling;
+    for (let each = this.subscriptions[handle]; each; each = each.sibling) {
+      if (each.sibling === subscription) each.sibling = sibling;
+    }
+  }
+
   /** Ends every subscription to a handle at once. Comes before the handle is closed. */
   drop(handle: Handle): void {
     if (handle >= this.armed.length) return;
     for (let each = this.subscriptions[handle]; each; each = each.sibling) {
       each.interest = 0;
       each.linked = false;
+      each.dropped();
     }
     this.subscriptions[handle] = undefined;
     if (this.armed[handle] === 0) return;
@@ -93,5 +109,31 @@ export class Interests {
   private markChanged(handle: Handle): void {
     this.changed.add(handle);
     this.requestFlush();
+  }
+}
+
+/** A subscription that ends at its first event, or when the handle is closed, and then calls back. */
+export class OneEvent extends Subscription {
+  constructor(
+    private readonly interests: Interests,
+    handle: Handle,
+    direction: number,
+    private readonly callback: () => void,
+  ) {
+    super(handle);
+    interests.set(this, direction);
+  }
+
+  ready(): void {
+    this.cancel();
+    this.callback();
+  }
+
+  override dropped(): void {
+    this.callback();
+  }
+
+  cancel(): void {
+    this.interests.remove(this);
   }
 }

@@ -51,6 +51,11 @@ export class Turns {
     this.request();
   }
 
+  /** Resolves in the next round, which is how long work that never waits gives way when the turn's budget is spent. */
+  nextRound(): Promise<void> {
+    return new Promise((flush) => this.schedule({ scheduled: false, flush }));
+  }
+
   /** Asks for a round, even if there is no task. */
   request(): void {
     if (this.roundComing) return;

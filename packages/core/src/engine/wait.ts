@@ -1,5 +1,5 @@
 import type { Address, CodedError, Options } from '../api/common.js';
-import { abortError, systemError } from '../errors.js';
+import { abortError, isCausedByClosing, systemError } from '../errors.js';
 import { checkOptions } from '../validate.js';
 import type { Deadline } from './deadlines.js';
 import type { LoopResource } from './resource.js';
@@ -11,6 +11,12 @@ function ignore(): void {}
 export function handled<T>(promise: Promise<T>): Promise<T> {
   promise.catch(ignore);
   return promise;
+}
+
+/** The refusal of a write, send or close. It is reported as unhandled only if it is a mistake in the call. */
+export function rejected(error: unknown): Promise<never> {
+  const rejection = Promise.reject(error);
+  return isCausedByClosing(error) ? handled(rejection) : rejection;
 }
 
 /** Throws if `options` are wrong, or their signal has fired. Comes before anything is consumed. */

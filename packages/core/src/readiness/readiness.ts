@@ -4,7 +4,7 @@ import type { LoopResource } from '../engine/resource.js';
 import type { Task } from '../engine/turns.js';
 import { GroupedWait, type Wait } from '../engine/wait.js';
 import { cancelledError } from '../errors.js';
-import { READABLE, WRITABLE } from '../seam/reactor.js';
+import { HANGUP, READABLE, WRITABLE } from '../seam/reactor.js';
 import type { Handle } from '../seam/system.js';
 
 /** A resource that can be watched. */
@@ -34,7 +34,8 @@ export class Readiness extends Subscription implements Task {
   scheduled = false;
   observer: Observer | undefined;
   /** The events that the observer is being told of at this moment. */
-  notifying = 0;
+  private notifying = 0;
+  private drained = false;
   private readers: Set<Wait<void>> | undefined;
   private writers: Set<Wait<void>> | undefined;
 
@@ -72,6 +73,17 @@ export class Readiness extends Subscription implements Task {
     this.observer?.rearm(direction);
   }
 
+  /** A watcher's handler has read all that there was. Its next read may skip the kernel: the watcher would fire again. */
+  markDrained(): void {
+    this.drained = (this.notifying & (READABLE | HANGUP)) === READABLE;
+  }
+
+  takeDrained(): boolean {
+    const { drained } = this;
+    this.drained = false;
+    return drained;
+  }
+
   flush(): void {
     this.ready(0);
   }
@@ -85,6 +97,7 @@ export class Readiness extends Subscription implements Task {
       this.notifying = events;
       observer.notify(events & (observer.interest | ~DIRECTIONS));
       this.notifying = 0;
+      this.drained = false;
     }
     this.refresh();
   }

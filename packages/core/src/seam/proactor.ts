@@ -16,7 +16,7 @@ export interface ChannelEvents {
   receiveStopped(): void;
   /** Answers a `send` that did not finish at once: how many of its bytes went, which may be none, or a failure. */
   sent(result: Result): void;
-  /** Answers `close`: the handle is closed, and no event follows. */
+  /** Answers `close`, and alone may be called from within it: the handle is closed, and no event follows. */
   released(): void;
 }
 

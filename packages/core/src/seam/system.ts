@@ -41,8 +41,6 @@ export interface Splicer {
   fill(source: Handle): Result;
   /** Moves up to `length` buffered bytes to `target`. */
   drain(target: Handle, length: number): Result;
-  /** Copies buffered bytes out, so that giving up loses none. */
-  read(bytes: Uint8Array): Result;
   close(): void;
 }
 

@@ -1,0 +1,159 @@
+import { AdapterChannel } from './adapter/adapter-channel.js';
+import type { Capabilities } from './api/capabilities.js';
+import type { Options } from './api/common.js';
+import type { BindOptions, DatagramSocket } from './api/datagram.js';
+import type { File } from './api/file.js';
+import type { Listener, ListenOptions } from './api/listener.js';
+import type { ConnectOptions, Hold, Loop, Metrics, Timer } from './api/loop.js';
+import type { Socket } from './api/socket.js';
+import type { WatchEvent, Watcher, WatchOptions } from './api/watcher.js';
+import { bind } from './datagram/bind.js';
+import { Engine } from './engine/engine.js';
+import { LoopTimer, sleep } from './engine/timer.js';
+import { backendUnavailable, unsupportedError } from './errors.js';
+import { openFile, remove, rename, syncDirectory } from './file/open.js';
+import { connect } from './net/connect.js';
+import { adopt, listen, pair } from './net/open.js';
+import { watch } from './readiness/watch.js';
+import { type Backend, SEAM_VERSION } from './seam/backend.js';
+
+/** How `openLoop` sets a loop up. */
+export interface LoopSettings {
+  /** Many libraries use it, so none of them may close it or let go of the process for the others. */
+  shared?: boolean;
+  /** Runs when the loop starts to close. */
+  onClose?: () => void;
+}
+
+/** Methods that give a promise report a wrong argument through it too. */
+function promised<T>(start: () => Promise<T>): Promise<T> {
+  try {
+    return start();
+  } catch (error) {
+    return Promise.reject(error);
+  }
+}
+
+class EngineLoop implements Loop {
+  readonly backend: string;
+  readonly capabilities: Readonly<Capabilities>;
+  readonly #engine: Engine;
+  readonly #settings: LoopSettings;
+  #closing: Promise<void> | undefined;
+
+  constructor(backend: Backend, settings: LoopSettings) {
+    this.#engine = new Engine(backend, (handle, events) => new AdapterChannel(this.#engine, handle, events));
+    this.#settings = settings;
+    this.backend = backend.name;
+    this.capabilities = this.#engine.capabilities;
+  }
+
+  metrics(): Metrics {
+    const open = { socket: 0, listener: 0, datagram: 0, file: 0, watcher: 0, timer: 0 };
+    for (const { kind } of this.#engine.resources) if (kind !== 'operation') open[kind]++;
+    return this.#engine.counters.snapshot(open);
+  }
+
+  holds(): Hold[] {
+    if (!this.#engine.holdsProcess) return [];
+    return this.#engine.resources
+      .filter((each) => each.holdsProcess)
+      .map((each) => ({
+        kind: each.kind,
+        description: `${each.kind} ${each.describe()}`.trim(),
+        operations: each.waitingFor(),
+      }));
+  }
+
+  listen(options: ListenOptions): Promise<Listener> {
+    return promised(() => listen(this.#engine, options));
+  }
+
+  connect(options: ConnectOptions): Promise<Socket> {
+    return promised(() => connect(this.#engine, options));
+  }
+
+  bind(options: BindOptions): Promise<DatagramSocket> {
+    return promised(() => bind(this.#engine, options));
+  }
+
+  adopt(fd: number): Socket {
+    return adopt(this.#engine, fd);
+  }
+
+  pair(): Promise<[Socket, Socket]> {
+    return promised(() => pair(this.#engine));
+  }
+
+  open(path: string, flags: string | number, mode?: number): Promise<File> {
+    return promised(() => openFile(this.#engine, path, flags, mode));
+  }
+
+  rename(from: string, to: string): Promise<void> {
+    return promised(() => rename(this.#engine, from, to));
+  }
+
+  remove(path: string): Promise<void> {
+    return promised(() => remove(this.#engine, path));
+  }
+
+  syncDirectory(path: string): Promise<void> {
+    return promised(() => syncDirectory(this.#engine, path));
+  }
+
+  sleep(ms: number, options?: Options): Promise<void> {
+    return promised(() => sleep(this.#engine, ms, options));
+  }
+
+  timer(ms: number, callback: () => void): Timer {
+    return new LoopTimer(this.#engine, ms, callback);
+  }
+
+  now(): number {
+    return this.#engine.clock.now();
+  }
+
+  watch(
+    target: Socket | Listener | DatagramSocket | number,
+    options: WatchOptions,
+    handler: (event: WatchEvent) => void,
+  ): Watcher {
+    return watch(this.#engine, target, options, handler);
+  }
+
+  ref(): this {
+    this.#engine.setReferenced(true);
+    return this;
+  }
+
+  unref(): this {
+    this.#checkUnshared('unref');
+    this.#engine.setReferenced(false);
+    return this;
+  }
+
+  async close(): Promise<void> {
+    this.#checkUnshared('close');
+    if (!this.#closing) {
+      this.#closing = this.#engine.close();
+      this.#settings.onClose?.();
+    }
+    return this.#closing;
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    if (!this.#settings.shared) await this.close();
+  }
+
+  #checkUnshared(method: string): void {
+    if (!this.#settings.shared) return;
+    throw unsupportedError(method, `the default loop is shared: ${method} what you opened on it, or use createLoop()`);
+  }
+}
+
+/** Starts a loop on a backend. Programs call `createLoop` from `anyloop`, which chooses the backend and calls this. */
+export function openLoop(backend: Backend, settings: LoopSettings = {}): Loop {
+  if (backend.seamVersion === SEAM_VERSION) return new EngineLoop(backend, settings);
+  const reason = `it is written for version ${backend.seamVersion} of the seam, and this anyloop has ${SEAM_VERSION}`;
+  throw backendUnavailable(backend.name, reason, 'Install versions of the two that match.');
+}

@@ -1,0 +1,139 @@
+import type { CodedError } from '../api/common.js';
+import type { ConnectionHandler, ServeOptions } from '../api/listener.js';
+import type { Socket } from '../api/socket.js';
+import { currentContext } from '../engine/context.js';
+import { deadline } from '../engine/deadlines.js';
+import type { LoopResource } from '../engine/resource.js';
+import { type Abortable, follow, unfollow } from '../engine/signals.js';
+import { isCausedByClosing, printUnlessCausedByPeer, reportTo } from '../errors.js';
+import type { StreamSocket } from '../stream/socket.js';
+import { checkDuration, checkLimit, checkObject, checkSignal, checkType } from '../validate.js';
+import type { Taker } from './acceptor.js';
+
+const DEFAULT_GRACE = 30_000;
+
+/** What a server needs of its listener. */
+export interface Served extends LoopResource {
+  /** The server may want connections again. */
+  refresh(): void;
+}
+
+/** `listener.serve`. */
+export class Server implements Taker, Abortable {
+  readonly done: Promise<void>;
+  private finish!: () => void;
+  private readonly sockets = new Set<StreamSocket>();
+  private readonly stopping = new AbortController();
+  private readonly context = currentContext();
+  private readonly graceEnd = deadline(() => this.resetAll());
+  private readonly options: Required<Omit<ServeOptions, 'signal'>> & Pick<ServeOptions, 'signal'>;
+  private listening = true;
+  private listenerClosed = false;
+
+  constructor(
+    private readonly listener: Served,
+    private readonly handler: ConnectionHandler,
+    options: ServeOptions,
+  ) {
+    checkType('handler', handler, 'function');
+    checkObject('options', options);
+    const { onError = this.printError, signal, grace = DEFAULT_GRACE, maxConnections = Infinity } = options;
+    checkType('onError', onError, 'function');
+    checkSignal(signal);
+    checkDuration('grace', grace);
+    checkLimit('maxConnections', maxConnections);
+    this.options = { onError, signal, grace, maxConnections };
+    this.done = new Promise((resolve) => {
+      this.finish = resolve;
+    });
+    // Every handler may listen to it, which is no leak.
+    (require('node:events') as typeof import('node:events')).setMaxListeners(0, this.stopping.signal);
+  }
+
+  start(): void {
+    const { signal } = this.options;
+    this.listener.hold();
+    if (signal?.aborted) this.abort(signal);
+    else if (signal) follow(signal, this);
+  }
+
+  wantsConnection(): boolean {
+    return this.sockets.size < this.options.maxConnections;
+  }
+
+  accepted(socket: StreamSocket): void {
+    this.sockets.add(socket);
+    // A context of its own, so that one connection's `enterWith` cannot reach the next.
+    const context = this.context.runInAsyncScope(currentContext);
+    context.runInAsyncScope(this.run, this, socket);
+  }
+
+  acceptFailed(error: CodedError): void {
+    this.context.runInAsyncScope(() => reportTo(this.options.onError, error));
+  }
+
+  abort(signal: AbortSignal): void {
+    this.listener.close();
+    this.stopping.abort(signal.reason);
+    if (this.sockets.size === 0) return;
+    // Whoever awaits `serve` must hear of the end, whatever the handlers wait for.
+    this.listener.hold();
+    this.listener.engine.deadlines.start(this.graceEnd, this.options.grace);
+  }
+
+  /** The listener is closing, and `closing` says when it has. */
+  stopListening(closing: Promise<void>): void {
+    this.listening = false;
+    this.listener.release();
+    closing.then(() => {
+      this.listenerClosed = true;
+      this.finishIfDone();
+    });
+  }
+
+  private run(socket: StreamSocket): void {
+    let result: unknown;
+    try {
+      result = this.handler.call(undefined, socket, this.stopping.signal);
+    } catch (error) {
+      result = Promise.reject(error);
+    }
+    Promise.resolve(result).then(this.closeSocket.bind(this, socket), this.resetSocket.bind(this, socket));
+  }
+
+  private closeSocket(socket: StreamSocket): void {
+    socket.close().then(
+      () => this.forget(socket),
+      (error: unknown) => this.resetSocket(socket, error),
+    );
+  }
+
+  private resetSocket(socket: StreamSocket, error: unknown): void {
+    reportTo(this.options.onError, error, socket);
+    socket.reset().then(() => this.forget(socket));
+  }
+
+  private forget(socket: StreamSocket): void {
+    this.sockets.delete(socket);
+    if (this.listening) this.listener.refresh();
+    else this.finishIfDone();
+  }
+
+  private resetAll(): void {
+    this.listener.release();
+    for (const socket of this.sockets) socket.reset();
+  }
+
+  private finishIfDone(): void {
+    if (!this.listenerClosed || this.sockets.size > 0) return;
+    if (this.graceEnd.heapIndex >= 0) this.listener.release();
+    this.listener.engine.deadlines.stop(this.graceEnd);
+    if (this.options.signal) unfollow(this.options.signal, this);
+    this.finish();
+  }
+
+  /** Being interrupted is what a handler should expect once the server is stopping. */
+  private readonly printError = (error: unknown, _socket?: Socket): void => {
+    if (this.listening || !isCausedByClosing(error)) printUnlessCausedByPeer(error);
+  };
+}

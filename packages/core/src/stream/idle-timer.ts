@@ -1,0 +1,35 @@
+import type { Deadline } from '../engine/deadlines.js';
+import { systemError } from '../errors.js';
+import type { Stream } from './stream.js';
+
+/** The `idleTimeout` option. Activity only notes the time; the deadline moves when it turns out to be too early. */
+export class IdleTimer implements Deadline {
+  due = 0;
+  order = 0;
+  heapIndex = -1;
+  private lastActive: number;
+
+  constructor(
+    private readonly stream: Stream,
+    private readonly ms: number,
+  ) {
+    this.lastActive = stream.engine.clock.now();
+    stream.engine.deadlines.start(this, ms);
+  }
+
+  touch(): void {
+    this.lastActive = this.stream.engine.clock.now();
+  }
+
+  stop(): void {
+    this.stream.engine.deadlines.stop(this);
+  }
+
+  expire(): void {
+    const { stream, ms } = this;
+    const end = this.lastActive + ms;
+    const now = stream.engine.clock.now();
+    if (end > this.due && end > now) stream.engine.deadlines.start(this, end - now);
+    else stream.lose(systemError('ETIMEDOUT', 'read', stream.remoteAddress, `idle for ${ms} ms (idleTimeout)`));
+  }
+}

@@ -1,0 +1,88 @@
+// The consumers that take one delivery: `read`, and a step of the iterator.
+import type { Options } from '../../api/common.js';
+import { Wait } from '../../engine/wait.js';
+import { cancelledError } from '../../errors.js';
+import type { Stream } from '../stream.js';
+import type { Consumer, ReadOutcome } from './consumer.js';
+
+/** A wait that is its stream's consumer for as long as it is pending. */
+export abstract class ConsumingWait<T> extends Wait<T> implements Consumer {
+  paused = false;
+
+  constructor(
+    protected readonly stream: Stream,
+    syscall: string,
+    options: Options | undefined,
+    readonly buffer: Uint8Array | undefined = undefined,
+  ) {
+    super(stream, syscall, options);
+  }
+
+  abstract take(delivery: number | Buffer): void;
+  abstract conclude(outcome: ReadOutcome): void;
+
+  start(): Promise<T> {
+    this.stream.reader.attach(this);
+    return this.promise;
+  }
+
+  protected override finish(): void {
+    super.finish();
+    this.stream.reader.detach(this);
+  }
+}
+
+/** `socket.read`. */
+export class BufferRead extends ConsumingWait<number> {
+  take(count: number): void {
+    this.resolve(count);
+  }
+
+  conclude(outcome: ReadOutcome): void {
+    if (outcome === 'end') this.resolve(0);
+    else this.reject(outcome === 'closed' ? cancelledError('read') : outcome);
+  }
+}
+
+const DONE: IteratorResult<Buffer> = Object.freeze({ done: true, value: undefined });
+
+class ChunkRead extends ConsumingWait<IteratorResult<Buffer>> {
+  take(chunk: Buffer): void {
+    this.resolve({ done: false, value: chunk });
+  }
+
+  conclude(outcome: ReadOutcome): void {
+    if (typeof outcome === 'string') this.resolve(DONE);
+    else this.reject(outcome);
+  }
+}
+
+/** `for await (const chunk of socket)`. It holds no bytes, so leaving it early loses none. */
+export class ChunkIterator implements AsyncIterableIterator<Buffer> {
+  private step: ChunkRead | undefined;
+  private left = false;
+
+  constructor(private readonly stream: Stream) {}
+
+  next(): Promise<IteratorResult<Buffer>> {
+    const { stream } = this;
+    if (this.left || !stream.isOpen) return Promise.resolve(DONE);
+    try {
+      stream.reader.checkFree('read');
+    } catch (error) {
+      return Promise.reject(error);
+    }
+    this.step = new ChunkRead(stream, 'read', undefined);
+    return this.step.start();
+  }
+
+  async return(): Promise<IteratorResult<Buffer>> {
+    this.left = true;
+    this.step?.resolve(DONE);
+    return DONE;
+  }
+
+  [Symbol.asyncIterator](): this {
+    return this;
+  }
+}

@@ -1,0 +1,61 @@
+import type { Options } from '../../api/common.js';
+import { currentContext } from '../../engine/context.js';
+import { isCausedByClosing, printUnlessCausedByPeer } from '../../errors.js';
+import type { Stream } from '../stream.js';
+import { type Follower, followWrite } from '../write/completion.js';
+import type { ReadOutcome } from './consumer.js';
+import { ConsumingWait } from './reads.js';
+
+/** `socket.receive`: gives chunks to a handler, and pauses while a promise that it returned is pending. */
+export class Receiver extends ConsumingWait<'end' | 'closed'> implements Follower {
+  private readonly context = currentContext();
+
+  constructor(
+    stream: Stream,
+    private readonly handler: (chunk: Buffer) => unknown,
+    options: Options | undefined,
+  ) {
+    super(stream, 'receive', options);
+  }
+
+  take(chunk: Buffer): void {
+    let result: unknown;
+    try {
+      result = this.context.runInAsyncScope(this.handler, undefined, chunk);
+      if (result === undefined || !(followWrite(result, this) || this.followPromise(result))) return;
+      this.paused = true;
+    } catch (error) {
+      this.failed(error);
+    }
+  }
+
+  conclude(outcome: ReadOutcome): void {
+    if (typeof outcome !== 'string') this.reject(outcome);
+    else if (outcome === 'end') this.resolve(outcome);
+    // The handler may be the one who closes, and may fail straight afterwards, which then counts.
+    else this.stream.engine.turns.nextRound().then(() => this.resolve(outcome));
+  }
+
+  succeeded(): void {
+    this.paused = false;
+    if (!this.settled) this.stream.reader.resume();
+  }
+
+  failed(error: unknown): void {
+    const interrupted = isCausedByClosing(error);
+    if (this.settled) {
+      if (!interrupted) printUnlessCausedByPeer(error);
+    } else if (this.stream.isOpen || !interrupted) {
+      this.reject(error);
+    }
+  }
+
+  private followPromise(result: unknown): boolean {
+    if (typeof (result as Partial<PromiseLike<unknown>> | null)?.then !== 'function') return false;
+    Promise.resolve(result).then(
+      () => this.succeeded(),
+      (error: unknown) => this.failed(error),
+    );
+    return true;
+  }
+}

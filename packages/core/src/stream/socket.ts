@@ -1,0 +1,282 @@
+import type { Address, Options } from '../api/common.js';
+import type { File } from '../api/file.js';
+import type {
+  HandedOverSocket,
+  PeerCredentials,
+  SendFileOptions,
+  Socket,
+  SocketOptions,
+  TcpInfo,
+  WriteData,
+} from '../api/socket.js';
+import type { Engine } from '../engine/engine.js';
+import { admit, rejected } from '../engine/wait.js';
+import { abortError, argumentError, cancelledError, orThrow, unsupportedError } from '../errors.js';
+import { WOULD_BLOCK } from '../seam/errno.js';
+import { READABLE, WRITABLE } from '../seam/reactor.js';
+import type { Handle, StreamKind } from '../seam/system.js';
+import { byteLengthOf, checkBytes, checkInteger, checkOptions, checkReadBuffer, checkType, LARGEST_INT } from '../validate.js';
+import { Closer } from './closer.js';
+import { applyLimits, type Limits, splitOptions } from './options.js';
+import { BufferRead, ChunkIterator } from './read/reads.js';
+import { Receiver } from './read/receiver.js';
+import { Stream } from './stream.js';
+import { prepareHandOver, sendDescriptors } from './transfer/descriptors.js';
+import { Pipe } from './transfer/pipe.js';
+import { sendFile } from './transfer/send-file.js';
+import { shutdown } from './write/shutdown.js';
+
+const LONGEST_OPTION = 4096;
+
+/** The public `Socket`: checks each call, and passes it to the part that does the work. */
+export class StreamSocket extends Stream implements Socket {
+  private closer: Closer | undefined;
+
+  constructor(engine: Engine, handle: Handle, kind: StreamKind, limits?: Limits, local?: Address) {
+    super(engine, handle, kind, local);
+    if (limits) applyLimits(this, limits);
+    this.register();
+  }
+
+  get fd(): number {
+    return this.isOpen && this.engine.capabilities.descriptors ? this.handle : -1;
+  }
+
+  get queuedBytes(): number {
+    return this.ownWriter?.queuedBytes ?? 0;
+  }
+
+  get closed(): Promise<Error | undefined> {
+    const { extras } = this;
+    extras.closed ??= new Promise((resolve) => {
+      const report = (): void => resolve(this.failure ?? this.writeFailure);
+      // A close may let its caller go before the handle is given up.
+      const followCloser = (): void => void this.closer?.promise.then(report, resolve);
+      this.whenReleased(() => (this.closer ? followCloser() : report()));
+      extras.dependents.add(followCloser);
+      followCloser();
+    });
+    return extras.closed;
+  }
+
+  read(buffer: Uint8Array, options?: Options): Promise<number> {
+    try {
+      checkReadBuffer(buffer);
+      this.admitRead('read', options);
+      const count = this.reader.readArrived(buffer);
+      return count === null ? new BufferRead(this, 'read', options, buffer).start() : Promise.resolve(count);
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  receive(handler: (chunk: Buffer) => unknown, options?: Options): Promise<'end' | 'closed'> {
+    try {
+      checkType('handler', handler, 'function');
+      this.admitRead('receive', options);
+      return new Receiver(this, handler, options).start();
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  [Symbol.asyncIterator](): AsyncIterator<Buffer> {
+    return new ChunkIterator(this);
+  }
+
+  unread(bytes: Uint8Array): void {
+    checkBytes('bytes', bytes);
+    this.checkOpen('unread');
+    if (bytes.length > 0) this.reader.unread(bytes);
+  }
+
+  write(data: WriteData, options?: Options): Promise<void> {
+    try {
+      const length = byteLengthOf(data);
+      admit(options);
+      this.checkOpen('write');
+      return this.writer.write(data, length, options);
+    } catch (error) {
+      return rejected(error);
+    }
+  }
+
+  sendFile(file: File, options?: SendFileOptions): Promise<number> {
+    return this.attemptWrite('sendfile', options, () => sendFile(this, file, options));
+  }
+
+  sendDescriptors(data: Uint8Array | string, descriptors: readonly number[]): Promise<void> {
+    return this.attemptWrite('sendmsg', undefined, () => sendDescriptors(this, data, descriptors));
+  }
+
+  shutdown(): Promise<void> {
+    return this.attemptWrite('shutdown', undefined, () => shutdown(this));
+  }
+
+  async pipeTo(target: Socket, options?: Options): Promise<number> {
+    if (!(target instanceof StreamSocket)) throw argumentError('ERR_INVALID_ARG_TYPE', 'target', 'a socket', target);
+    this.admitRead('pipeTo', options);
+    target.checkOpen('pipeTo');
+    const refusal = target.writer.refusal('pipeTo', 0);
+    if (refusal) throw refusal;
+    return new Pipe(this, target, options).start();
+  }
+
+  tryRead(buffer: Uint8Array): number | null {
+    checkReadBuffer(buffer);
+    this.admitRead('read', undefined);
+    const readiness = this.ownExtras?.readiness;
+    const count = readiness?.takeDrained() && !this.reader.hasBytes ? null : this.reader.readNow(buffer);
+    if (count === null) readiness?.wouldBlock(READABLE);
+    else if (count > 0 && count < buffer.length) readiness?.markDrained();
+    return count;
+  }
+
+  tryWrite(bytes: Uint8Array): number | null {
+    checkBytes('bytes', bytes);
+    this.checkOpen('write');
+    const { writer, engine } = this;
+    const refusal = writer.refusal('write', 0);
+    if (refusal) throw refusal;
+    if (bytes.length === 0 && writer.isEmpty) return 0;
+    const result = writer.isEmpty ? engine.system.write(this.handle, bytes, 0, bytes.length) : WOULD_BLOCK;
+    if (result === WOULD_BLOCK) {
+      this.ownExtras?.readiness?.wouldBlock(WRITABLE);
+      return null;
+    }
+    if (result < 0) throw writer.failWith(result, 'write');
+    engine.counters.writes++;
+    engine.counters.sends++;
+    this.countWritten(result);
+    return result;
+  }
+
+  readable(options?: Options): Promise<void> {
+    return this.untilReady('readable', READABLE, options);
+  }
+
+  writable(options?: Options): Promise<void> {
+    return this.untilReady('writable', WRITABLE, options);
+  }
+
+  setOptions(options: SocketOptions): void {
+    const [settings, limits] = splitOptions(this.engine, this.streamKind, options, 'setsockopt');
+    this.checkOpen('setsockopt');
+    // A peer can end the connection at any moment, which must not make setting an option throw.
+    if (this.handle < 0) return;
+    if (Object.keys(settings).length > 0) orThrow(this.engine.system.configure(this.handle, settings), 'setsockopt');
+    applyLimits(this, limits);
+  }
+
+  getOption(level: number, name: number, length = 4): Buffer {
+    const handle = this.handleForOption('getsockopt', level, name);
+    checkInteger('length', length, 1, LONGEST_OPTION);
+    const value = Buffer.alloc(length);
+    return value.subarray(0, orThrow(this.engine.system.getOption?.(handle, level, name, value), 'getsockopt'));
+  }
+
+  setOption(level: number, name: number, value: number | Uint8Array): void {
+    const handle = this.handleForOption('setsockopt', level, name);
+    if (typeof value === 'number') checkInteger('value', value, -LARGEST_INT - 1, 2 ** 32 - 1);
+    else checkBytes('value', value);
+    const bytes = typeof value === 'number' ? new Uint8Array(Int32Array.of(value).buffer) : value;
+    orThrow(this.engine.system.setOption?.(handle, level, name, bytes), 'setsockopt');
+  }
+
+  takeDescriptors(): number[] {
+    const handle = this.handleFor('recvmsg', 'descriptorPassing', 'path');
+    return orThrow(this.engine.system.takeDescriptors?.(handle), 'recvmsg') as number[];
+  }
+
+  peerCredentials(): PeerCredentials {
+    const handle = this.handleFor('getsockopt', 'peerCredentials', 'path');
+    return orThrow(this.engine.system.peerCredentials?.(handle), 'getsockopt') as PeerCredentials;
+  }
+
+  tcpInfo(): TcpInfo {
+    const handle = this.handleFor('getsockopt', 'tcpInfo', 'tcp');
+    return orThrow(this.engine.system.tcpInfo?.(handle), 'getsockopt') as TcpInfo;
+  }
+
+  async handOver(): Promise<HandedOverSocket> {
+    this.checkOpen('handOver');
+    const handedOver = await prepareHandOver(this);
+    this.beginClosing();
+    this.giveUpHandle('close');
+    await this.closed;
+    return handedOver;
+  }
+
+  close(options?: Options): Promise<void> {
+    try {
+      if (options !== undefined) checkOptions(options);
+    } catch (error) {
+      return Promise.reject(error);
+    }
+    if (!this.isOpen) return this.closed.then(() => {});
+    const closer = new Closer(this, options);
+    this.closer = closer;
+    if (options?.signal?.aborted) {
+      this.beginClosing();
+      closer.cancel(abortError(options.signal));
+    } else {
+      closer.start();
+    }
+    return closer.promise;
+  }
+
+  reset(): Promise<void> {
+    if (this.isOpen) this.beginClosing();
+    this.closer?.interrupt();
+    this.ownWriter?.drop(cancelledError('write'));
+    this.giveUpHandle('reset');
+    return new Promise((resolve) => this.whenReleased(resolve));
+  }
+
+  override async closeWithLoop(): Promise<void> {
+    await this.close().catch(() => {});
+    this.closer?.complete();
+    await new Promise<void>((resolve) => this.whenReleased(resolve));
+  }
+
+  private admitRead(syscall: string, options: Options | undefined): void {
+    admit(options);
+    this.checkOpen(syscall);
+    this.reader.checkFree(syscall);
+  }
+
+  private attemptWrite<T>(syscall: string, options: Options | undefined, start: () => Promise<T>): Promise<T> {
+    try {
+      admit(options);
+      this.checkOpen(syscall);
+      return start();
+    } catch (error) {
+      return rejected(error);
+    }
+  }
+
+  private untilReady(syscall: string, direction: number, options: Options | undefined): Promise<void> {
+    try {
+      admit(options);
+      this.checkOpen(syscall);
+      return this.readiness().wait(direction, options);
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  private handleForOption(syscall: string, level: number, name: number): Handle {
+    checkInteger('level', level, 0, LARGEST_INT);
+    checkInteger('name', name, -LARGEST_INT - 1, LARGEST_INT);
+    return this.handleFor(syscall, 'rawOptions', this.streamKind === 'path' ? 'path' : 'tcp');
+  }
+
+  /** The handle, for a call that needs a capability and one kind of socket. */
+  private handleFor(syscall: string, capability: Parameters<Engine['require']>[0], kind: 'tcp' | 'path'): Handle {
+    this.checkOpen(syscall);
+    this.engine.require(capability, syscall);
+    if (this.streamKind !== kind) throw unsupportedError(syscall, `it needs a ${kind === 'tcp' ? 'TCP' : 'Unix'} socket`);
+    if (this.handle < 0) throw this.failure;
+    return this.handle;
+  }
+}

@@ -1,0 +1,52 @@
+// Moving descriptors: over a Unix socket to another process, or out of the loop to another thread.
+import type { HandedOverSocket } from '../../api/socket.js';
+import { argumentError, orThrow, systemError, unsupportedError } from '../../errors.js';
+import { checkBytes, checkInteger, LARGEST_INT } from '../../validate.js';
+import type { Stream } from '../stream.js';
+import { WriteJob } from '../write/write-job.js';
+
+/** What one message may carry on every system. */
+const MOST_DESCRIPTORS = 253;
+
+/** `socket.sendDescriptors`. */
+export function sendDescriptors(stream: Stream, data: Uint8Array | string, fds: readonly number[]): Promise<void> {
+  const { engine } = stream;
+  engine.require('descriptorPassing', 'sendmsg');
+  if (stream.streamKind !== 'path') throw unsupportedError('sendmsg', 'only a Unix socket carries descriptors');
+  if (typeof data !== 'string') checkBytes('data', data);
+  if (data.length === 0) throw argumentError('ERR_INVALID_ARG_VALUE', 'data', 'at least one byte long', data);
+  if (!Array.isArray(fds)) throw argumentError('ERR_INVALID_ARG_TYPE', 'descriptors', 'an array', fds);
+  checkInteger('descriptors.length', fds.length, 1, MOST_DESCRIPTORS);
+  const descriptors = [...fds];
+  for (const fd of descriptors) {
+    checkInteger('descriptor', fd, 0, LARGEST_INT);
+    // Found now, a bad one costs only this call, not the write side.
+    orThrow(engine.system.inspect?.(fd), 'sendmsg');
+  }
+
+  const bytes = Buffer.from(data);
+  return WriteJob.enqueue(stream, 'sendmsg', undefined, async (job) => {
+    const sent = await job.sendDirectly(() => engine.system.writeDescriptors?.(stream.handle, bytes, descriptors) ?? 0);
+    if (sent < bytes.length) await job.send(bytes.subarray(sent));
+  });
+}
+
+/** `socket.handOver`, up to the point where the socket itself is given up. */
+export async function prepareHandOver(stream: Stream): Promise<HandedOverSocket> {
+  const { engine, reader } = stream;
+  engine.require('handOver', 'handOver');
+  reader.checkFree('handOver');
+  try {
+    await reader.suspend();
+    while (stream.hasQueuedWrites) await WriteJob.enqueue(stream, 'handOver', undefined, async () => {});
+    const failure = stream.failure ?? stream.writeFailure;
+    if (failure) throw failure;
+    if (!stream.isOpen) throw systemError('ECANCELED', 'handOver', undefined, 'closed while its writes were going out');
+    const fd = orThrow(engine.system.duplicate?.(stream.handle) as number, 'dup');
+    // A copy with memory of its own, because posting a chunk would post its whole slab.
+    return { fd, unread: new Uint8Array(reader.takeArrived() ?? []) };
+  } catch (error) {
+    reader.unsuspend();
+    throw error;
+  }
+}

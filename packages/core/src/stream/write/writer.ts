@@ -1,0 +1,270 @@
+import type { CodedError, Options } from '../../api/common.js';
+import type { WriteData } from '../../api/socket.js';
+import type { Task } from '../../engine/turns.js';
+import { handled } from '../../engine/wait.js';
+import { detachedError, systemError } from '../../errors.js';
+import { type Failure, type Result, WOULD_BLOCK } from '../../seam/errno.js';
+import { IN_FLIGHT } from '../../seam/proactor.js';
+import type { Stream } from '../stream.js';
+import { Completion, offerWrite } from './completion.js';
+import { Entry, type Job } from './entry.js';
+import { gathered } from './gather.js';
+
+/** What one flush may send, so that a fast peer cannot keep the loop to itself. */
+const MOST_PER_FLUSH = 2 * 1024 * 1024;
+
+/** `sending`: the channel has taken bytes. `blocked`: it has taken none, and will say when to try again. */
+type WriteState = 'idle' | 'sending' | 'blocked';
+
+/** A write with options of its own. */
+class GuardedWrite extends Completion {
+  first: Entry | undefined;
+
+  constructor(
+    private readonly writer: Writer,
+    stream: Stream,
+    options: Options,
+  ) {
+    super(stream, 'write', options);
+  }
+
+  override abandon(error: CodedError): void {
+    this.writer.withdraw(this.first as Entry, error);
+    this.reject(error);
+  }
+}
+
+/** A socket's write side: one queue, of which as much as possible leaves in one send at the end of the turn. */
+export class Writer implements Task {
+  scheduled = false;
+  queuedBytes = 0;
+  /** Why no later write can succeed, without leaving a hole in the stream. */
+  failure: Error | undefined;
+  /** Set by the first `shutdown`. */
+  shutdown: Promise<void> | undefined;
+  private state: WriteState = 'idle';
+  private head: Entry | undefined;
+  private tail: Entry | undefined;
+  /** The completion that writes without options share until the next flush. */
+  private shared: Completion | undefined;
+  private runningJob: Job | undefined;
+  /** How many bytes the channel was offered, while `sending`. */
+  private offered = 0;
+
+  constructor(private readonly stream: Stream) {}
+
+  get isEmpty(): boolean {
+    return this.head === undefined;
+  }
+
+  /** The error that refuses `length` more bytes, if there is one. */
+  refusal(syscall: string, length: number): Error | undefined {
+    const { stream } = this;
+    this.failure ??= stream.failure;
+    if (this.failure !== undefined) return this.failure;
+    if (this.shutdown) return systemError('EPIPE', syscall, undefined, 'the write side has been shut down');
+    if (this.queuedBytes + length <= stream.maxQueuedBytes) return undefined;
+    const reason = `more than maxQueuedBytes (${stream.maxQueuedBytes}) would be queued`;
+    this.failure = systemError('ENOBUFS', syscall, undefined, reason);
+    return this.failure;
+  }
+
+  /** Queues `data`, which has been checked and is `length` bytes long. */
+  write(data: WriteData, length: number, options: Options | undefined): Promise<void> {
+    const refusal = this.refusal('write', length);
+    if (refusal !== undefined) return handled(Promise.reject(refusal));
+    this.stream.engine.counters.writes++;
+    this.queuedBytes += length;
+    if (options === undefined) {
+      const completion = this.shared ?? new Completion(this.stream, 'write');
+      this.appendData(data, length, completion);
+      this.shared = completion;
+      return offerWrite(completion);
+    }
+    const completion = new GuardedWrite(this, this.stream, options);
+    completion.first = this.appendData(data, length, completion);
+    return offerWrite(completion);
+  }
+
+  enqueue(job: Job): Entry {
+    return this.append(new Entry(undefined, 0, undefined, job));
+  }
+
+  /** Lets the running job send bytes, ahead of all that waits behind it. */
+  sendForJob(bytes: Uint8Array, completion: Completion): void {
+    const entry = new Entry(bytes, bytes.length, completion);
+    entry.next = this.head;
+    this.head = entry;
+    this.queuedBytes += bytes.length;
+    this.stream.engine.turns.schedule(this);
+  }
+
+  finishJob(job: Job): void {
+    if (this.runningJob !== job) return;
+    this.runningJob = undefined;
+    (this.head as Entry).job = undefined;
+    this.advance(0);
+    if (this.head) this.stream.engine.turns.schedule(this);
+  }
+
+  /** Takes back the write or job that starts at `first`. If it has begun, all that is left is to fail with `error`. */
+  withdraw(first: Entry, error: Error): void {
+    if (this.hasStarted(first)) {
+      this.fail(error);
+      return;
+    }
+    let entry: Entry | undefined = first;
+    do {
+      this.queuedBytes -= entry.length;
+      entry.data = undefined;
+      entry.job = undefined;
+      entry.length = 0;
+      entry = entry.next;
+    } while (first.completion && entry?.completion === first.completion);
+    this.stream.engine.turns.schedule(this);
+  }
+
+  /** Rejects all that is queued. It is sticky only if something was, since otherwise no write has failed. */
+  fail(error: Error): void {
+    if (this.head === undefined) return;
+    this.failure ??= error;
+    this.drop(error);
+  }
+
+  /** Rejects all that is queued, because nobody wants it sent. */
+  drop(error: Error): void {
+    let entry = this.head;
+    this.head = this.tail = this.shared = this.runningJob = undefined;
+    this.queuedBytes = 0;
+    for (; entry; entry = entry.next) {
+      entry.completion?.reject(error);
+      entry.job?.cancel(error);
+    }
+    this.stream.readinessChanged();
+  }
+
+  /** The kernel has refused a write. Gives the error. */
+  failWith(result: Failure, syscall: string): Error {
+    const error = this.stream.writeErrorOf(result, syscall);
+    this.failure ??= error;
+    this.fail(error);
+    return error;
+  }
+
+  flush(): void {
+    this.shared = undefined;
+    const { stream } = this;
+    const limit = stream.bytesWritten + MOST_PER_FLUSH;
+    for (let head = this.head; head !== undefined; head = this.head) {
+      if (head.length === 0 && head.job === undefined) this.advance(0);
+      else if (this.state !== 'idle') return;
+      else if (head.job !== undefined) {
+        if (!this.startJob(head.job)) return;
+      } else if (stream.bytesWritten < limit || stream.engine.exiting) this.send(head);
+      else return stream.engine.turns.schedule(this);
+    }
+  }
+
+  /** Sends what the kernel takes at once. A send that is only waiting for room is tried again. */
+  flushAtExit(): void {
+    for (let before = -1; before !== this.stream.bytesWritten && this.head; ) {
+      before = this.stream.bytesWritten;
+      if (this.state === 'blocked') this.state = 'idle';
+      this.flush();
+      this.stream.engine.driver.flush?.();
+    }
+  }
+
+  /** The channel's answer to a send that did not finish at once. */
+  sent(result: Result): void {
+    this.state = 'idle';
+    this.record(result);
+    if (this.head !== undefined) this.stream.engine.turns.schedule(this);
+  }
+
+  private send(head: Entry): void {
+    if (!gathered.fill(head)) {
+      this.fail(detachedError('write'));
+      return;
+    }
+    this.stream.engine.counters.sends++;
+    this.offered = gathered.length;
+    const result = this.stream.channel().send(gathered.bytes, gathered.start, gathered.length);
+    gathered.clear();
+    if (result === IN_FLIGHT) this.state = 'sending';
+    else if (result === WOULD_BLOCK) this.state = 'blocked';
+    else this.record(result);
+  }
+
+  private record(result: Result): void {
+    if (result < 0) {
+      this.failWith(result, 'write');
+    } else if (result > 0) {
+      this.stream.countWritten(result);
+      if (this.head === undefined) return;
+      this.queuedBytes -= result;
+      this.advance(result);
+    }
+  }
+
+  /** Counts `count` bytes as sent, and settles the writes that they finish. */
+  private advance(count: number): void {
+    let left = count;
+    for (let entry = this.head; entry !== undefined && entry.job === undefined; entry = this.head) {
+      const rest = entry.length - entry.sent;
+      if (left < rest) {
+        entry.sent += left;
+        return;
+      }
+      left -= rest;
+      entry.sent = entry.length;
+      const { next, completion } = entry;
+      this.head = next;
+      if (next === undefined) this.tail = undefined;
+      if (completion === undefined || next?.completion === completion) continue;
+      if (completion === this.shared) this.shared = undefined;
+      completion.resolve();
+    }
+    if (this.head === undefined) this.stream.readinessChanged();
+  }
+
+  /** Gives whether the job is over already. */
+  private startJob(job: Job): boolean {
+    if (this.runningJob === job) return false;
+    this.runningJob = job;
+    job.run();
+    return this.runningJob !== job;
+  }
+
+  private hasStarted(first: Entry): boolean {
+    if (first.job) return this.runningJob === first.job;
+    if (first.sent > 0) return true;
+    let before = 0;
+    for (let entry = this.head; this.state === 'sending' && entry && before < this.offered; entry = entry.next) {
+      if (entry === first) return true;
+      before += entry.length - entry.sent;
+    }
+    return false;
+  }
+
+  /** Gives the first entry, which has bytes if any has. */
+  private appendData(data: WriteData, length: number, completion: Completion): Entry {
+    if (!Array.isArray(data)) return this.append(new Entry(data as Uint8Array | string, length, completion));
+    let first: Entry | undefined;
+    for (const part of data as Uint8Array[]) {
+      if (part.length === 0) continue;
+      const entry = this.append(new Entry(part, part.length, completion));
+      first ??= entry;
+    }
+    return first ?? this.append(new Entry(undefined, 0, completion));
+  }
+
+  private append(entry: Entry): Entry {
+    this.shared = undefined;
+    if (this.tail === undefined) this.head = entry;
+    else this.tail.next = entry;
+    this.tail = entry;
+    this.stream.engine.turns.schedule(this);
+    return entry;
+  }
+}
