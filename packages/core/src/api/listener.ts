@@ -31,6 +31,8 @@ export interface ServeOptions {
 export interface Listener extends Resource, AsyncIterable<Socket> {
   /** The bound address, with the real port. */
   readonly address: Address;
+  /** Resolves once the listener is closed. The handlers of `serve` may still be running. */
+  readonly closed: Promise<void>;
   /** Waits for the next connection. Several calls may wait, and are served in order. */
   accept(options?: Options): Promise<Socket>;
   /** Takes a connection that is already waiting, or gives `null`. */

@@ -104,7 +104,8 @@ export class Engine {
 
   async close(): Promise<void> {
     this.closed = true;
-    await Promise.allSettled([...this.resources].map((resource) => resource.closeWithLoop()));
+    const closing = [...this.resources].map((resource) => resource.closeWithLoop());
+    if (closing.length > 0) await Promise.allSettled(closing);
     this.driverClosed = true;
     this.deadlines.close();
     forgetOnExit(this);

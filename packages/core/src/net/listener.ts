@@ -19,7 +19,10 @@ export class StreamListener extends LoopResource implements Listener, Watchable,
   private readonly accepts = new Set<Wait<Socket>>();
   private server: Server | undefined;
   private ownReadiness: Readiness | undefined;
-  private closing: Promise<void> | undefined;
+  private markClosed!: () => void;
+  readonly closed = new Promise<void>((resolve) => {
+    this.markClosed = resolve;
+  });
 
   constructor(
     engine: Engine,
@@ -84,7 +87,7 @@ export class StreamListener extends LoopResource implements Listener, Watchable,
   }
 
   close(): Promise<void> {
-    if (this.closing) return this.closing;
+    if (this.handle < 0) return this.closed;
     const { engine, handle } = this;
     this.handle = -1;
     this.acceptor.close();
@@ -92,12 +95,13 @@ export class StreamListener extends LoopResource implements Listener, Watchable,
     for (const wait of this.accepts) wait.reject(cancelledError('accept'));
     engine.disown(handle);
     this.hold();
-    this.closing = Promise.resolve(engine.system.close(handle)).then(() => {
+    Promise.resolve(engine.system.close(handle)).then(() => {
       this.release();
       this.unregister();
+      this.markClosed();
     });
-    this.server?.stopListening(this.closing);
-    return this.closing;
+    this.server?.stopListening(this.closed);
+    return this.closed;
   }
 
   refresh(): void {

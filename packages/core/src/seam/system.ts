@@ -68,7 +68,7 @@ export interface System {
   shutdown(handle: Handle): Result;
   /** Bytes that a TCP peer has not acknowledged, which closing over unread input would destroy. Fails if unknown. */
   unacknowledged(handle: Handle): Result;
-  /** Makes the coming close of a TCP stream a reset. */
+  /** Makes the coming close a reset. A kind of stream that has none ignores it. */
   resetOnClose(handle: Handle): void;
   /** Closes a listener, a datagram socket, or a stream that has no channel. A listener removes its own socket file. */
   close(handle: Handle): Awaitable<void>;

@@ -124,7 +124,10 @@ export abstract class Stream extends LoopResource implements ChannelEvents, Watc
   }
 
   received(bytes: Uint8Array, start: number, length: number): void {
-    if (this.engine.exiting) return;
+    const { engine } = this;
+    if (engine.exiting) return;
+    // On a reactor, the event was counted when the handle was reported ready.
+    if (engine.capabilities.nativeCompletions) engine.counters.events++;
     this.countRead(length);
     this.reader.received(bytes, start, length);
   }
@@ -222,7 +225,7 @@ export abstract class Stream extends LoopResource implements ChannelEvents, Watc
     this.ownExtras?.idleTimer?.stop();
     this.hold();
     engine.disown(handle);
-    if (how === 'reset' && this.streamKind === 'tcp') engine.system.resetOnClose(handle);
+    if (how === 'reset') engine.system.resetOnClose(handle);
     if (this.ownChannel) this.ownChannel.close();
     else closeHandle(engine, handle, this);
   }

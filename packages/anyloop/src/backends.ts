@@ -1,0 +1,20 @@
+import { type Backend, backendUnavailable } from '@anyloop/core';
+
+/** The backends that come with anyloop. */
+export type BackendName = keyof typeof LOADERS;
+
+/** In the order that `auto` tries them. Each is loaded only when it is tried, to keep start-up short. */
+const LOADERS = {
+  uring: (): Backend => require('@anyloop/backend-uring').uring,
+  epoll: (): Backend => require('@anyloop/backend-epoll').epoll,
+};
+
+export const BACKEND_NAMES = Object.keys(LOADERS) as BackendName[];
+
+export function loadBackend(name: BackendName): Backend {
+  try {
+    return LOADERS[name]();
+  } catch (error) {
+    throw backendUnavailable(name, `its package did not load: ${(error as Error).message}`, 'Reinstall anyloop.', error);
+  }
+}

@@ -1,0 +1,99 @@
+// io_uring receives and sends; an epoll set beside it does all the watching. A poll or an accept in the ring would pin
+// its socket, which keeps a dead process's port bound and holds back the FIN of a descriptor that its owner has closed.
+import { openEpollDriver } from '@anyloop/backend-epoll';
+import {
+  type Backend,
+  backendUnavailable,
+  type CodedError,
+  codeOf,
+  type Driver,
+  type Failure,
+  type LoopPort,
+  SEAM_VERSION,
+} from '@anyloop/core';
+import { setupFailed } from '@anyloop/posix';
+import { type UringAddon, uringAddon } from './addon.js';
+import { RingChannel, type RingContext } from './channel.js';
+import { Ring } from './ring.js';
+
+/** How `createUringBackend` sets its rings up. Sizes are powers of two, up to 4,096 entries and 32,768 buffers. */
+export interface UringOptions {
+  /** `full` needs Linux 6.0, for multishot receive and a buffer ring; `basic` 5.10. By default, the best that works. */
+  tier?: 'full' | 'basic';
+  /** The most requests in one system call; 512 by default. */
+  entries?: number;
+  /** How many receive buffers of 1 KiB the kernel has to pick from; 2,048 by default. */
+  buffers?: number;
+}
+
+const BUFFER_SIZE = 1024;
+const USE_EPOLL = "use the 'epoll' backend";
+
+function refusal(failure: Failure): CodedError {
+  const code = codeOf(failure);
+  const unavailable = (cause: string, remedy: string): CodedError =>
+    backendUnavailable('uring', `io_uring_setup failed with ${code}: ${cause}`, `${remedy}, or ${USE_EPOLL}.`);
+  if (code === 'EPERM' || code === 'EACCES') {
+    return unavailable(
+      'a seccomp profile (as in Docker), SELinux or the kernel.io_uring_disabled sysctl forbids it',
+      'Allow the three io_uring system calls and set that sysctl to 0',
+    );
+  }
+  if (code === 'ENOSYS') {
+    return unavailable('this kernel or sandbox has no io_uring', 'Run on Linux 5.10 or later, outside gVisor');
+  }
+  if (code === 'ENOMEM') return unavailable('too little memory may be locked', 'Raise the memlock limit (ulimit -l)');
+  if (code === 'EINVAL' || code === 'ENOTSUP') {
+    return unavailable('the kernel lacks a feature, or a size is no power of two', 'Run on Linux 5.10 (full tier: 6.0)');
+  }
+  return setupFailed('uring', 'io_uring_setup', failure);
+}
+
+function openRing(addon: UringAddon, { tier, entries = 512, buffers = 2048 }: UringOptions): [id: number, full: boolean] {
+  let result = 0;
+  for (const each of tier ? [tier] : ['full', 'basic']) {
+    result = addon.open(each === 'full', entries, buffers, BUFFER_SIZE);
+    if (result >= 0) return [result, each === 'full'];
+  }
+  throw refusal(result);
+}
+
+function open(port: LoopPort, options: UringOptions): Driver {
+  // On Android even asking for a ring kills the process.
+  if (process.platform !== 'linux') {
+    throw backendUnavailable('uring', `it needs Linux, and this is ${process.platform}`, "Use the 'auto' backend.");
+  }
+  const addon = uringAddon();
+  const [id, multishot] = openRing(addon, options);
+  let base: ReturnType<typeof openEpollDriver> | undefined;
+  try {
+    base = openEpollDriver('uring', port);
+    const { system, close } = base;
+    const ring = new Ring(addon, id, port);
+    const context: RingContext = { ring, port, system, multishot, bulkSize: multishot ? 8 * BUFFER_SIZE : BUFFER_SIZE };
+    return {
+      ...base,
+      proactor: {
+        open: (handle, _kind, events) =>
+          system.isPlainSocket(handle) ? new RingChannel(context, handle, events) : undefined,
+      },
+      flush: () => ring.flush(),
+      close() {
+        ring.close();
+        return close();
+      },
+    };
+  } catch (error) {
+    base?.close();
+    addon.close(id);
+    throw error;
+  }
+}
+
+/** An io_uring backend with a chosen tier or sizes. */
+export function createUringBackend(options: UringOptions = {}): Backend {
+  return { name: 'uring', seamVersion: SEAM_VERSION, open: (port) => open(port, options) };
+}
+
+/** Completions from io_uring, on the best tier that the kernel has. */
+export const uring: Backend = createUringBackend();
