@@ -185,6 +185,9 @@ importers:
 
   .:
     devDependencies:
+      '@anyloop/conformance':
+        specifier: 0.1.0
+        version: link:packages/conformance
       '@biomejs/biome':
         specifier: ^2.6.12
         version: 2.6.12
@@ -240,6 +243,27 @@ importers:
         specifier: link:../packages/anyloop
         version: link:../packages/anyloop
 
+  packages/anyloop:
+    dependencies:
+      '@anyloop/backend-epoll':
+        specifier: 0.1.0
+        version: link:../backend-epoll
+      '@anyloop/backend-kqueue':
+        specifier: 0.1.0
+        version: link:../backend-kqueue
+      '@anyloop/backend-poll':
+        specifier: 0.1.0
+        version: link:../backend-poll
+      '@anyloop/backend-uring':
+        specifier: 0.1.0
+        version: link:../backend-uring
+      '@anyloop/core':
+        specifier: 0.1.0
+        version: link:../core
+      zod:
+        specifier: ^4.6.7
+        version: 4.6.7
+
   packages/backend-epoll:
     dependencies:
       '@anyloop/core':
@@ -269,6 +293,21 @@ importers:
 
   packages/backend-poll:
     dependencies:
+      '@anyloop/core':
+        specifier: 0.1.0
+        version: link:../core
+      '@anyloop/native':
+        specifier: 0.1.0
+        version: link:../native
+      '@anyloop/posix':
+        specifier: 0.1.0
+        version: link:../posix
+
+  packages/backend-uring:
+    dependencies:
+      '@anyloop/backend-epoll':
+        specifier: 0.1.0
+        version: link:../backend-epoll
       '@anyloop/core':
         specifier: 0.1.0
         version: link:../core
@@ -1498,6 +1537,9 @@ packages:
     resolution: {integrity: sha512-GZtjxm/J/4TSxuL3FNYjCmLktBTnIw/rVmKSIyKeYAZpmJB2ig9VauCC5xsa82GNKVKDAqpOn3KVzNt0zmrU0g==}
     engines: {node: '>=12'}
 
+  zod@4.6.7:
+    resolution: {integrity: sha512-g8W2D2kU6a8untc053fX1uVBKzM7yqAxW/3zwk83+6RyF2+SKOuV+c0wBDhUwzV1PaGapmZH+rmcUzPf+3CGwg==}
+
   zrender@6.1.0:
     resolution: {integrity: sha512-oEGMDB6pOP2S6OwRR4PdVv610zrjnA3Bh+JnSG12fYJlBKjtNAoEb5fSUoCOOINlH96I2fU38/A2UpRKs67xYQ==}
 
@@ -2522,6 +2564,8 @@ snapshots:
       string-width: 4.2.3
       y18n: 5.0.8
       yargs-parser: 21.1.1
+
+  zod@4.6.7: {}
 
   zrender@6.1.0:
     dependencies:

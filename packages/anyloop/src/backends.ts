@@ -7,6 +7,9 @@ export type BackendName = keyof typeof LOADERS;
 const LOADERS = {
   uring: (): Backend => require('@anyloop/backend-uring').uring,
   epoll: (): Backend => require('@anyloop/backend-epoll').epoll,
+  kqueue: (): Backend => require('@anyloop/backend-kqueue').kqueue,
+  poll: (): Backend => require('@anyloop/backend-poll').poll,
+  select: (): Backend => require('@anyloop/backend-poll').select,
 };
 
 export const BACKEND_NAMES = Object.keys(LOADERS) as BackendName[];
@@ -15,6 +18,11 @@ export function loadBackend(name: BackendName): Backend {
   try {
     return LOADERS[name]();
   } catch (error) {
-    throw backendUnavailable(name, `its package did not load: ${(error as Error).message}`, 'Reinstall anyloop.', error);
+    throw backendUnavailable(
+      name,
+      `its package did not load: ${(error as Error).message}`,
+      'Reinstall anyloop.',
+      error,
+    );
   }
 }

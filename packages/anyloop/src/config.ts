@@ -37,13 +37,19 @@ export function checkConfig(config: Config | undefined): Config {
   schema ??= buildSchema();
   const { data, error } = schema.safeParse(config);
   if (!error) return data;
-  throw configError(error.issues.map(({ path, message }) => [path.join('.'), message].filter(Boolean).join(': ')).join('; '));
+  throw configError(
+    error.issues.map(({ path, message }) => [path.join('.'), message].filter(Boolean).join(': ')).join('; '),
+  );
 }
 
 /** The backends that `ANYLOOP_BACKEND` asks for, in any letter case and separated by commas, if it asks for any. */
 export function backendsFromEnvironment(): BackendName[] | undefined {
   const setting = process.env.ANYLOOP_BACKEND ?? '';
-  const names = setting.toLowerCase().replace(/io[_-]?uring/g, 'uring').split(/[\s,]+/).filter(Boolean);
+  const names = setting
+    .toLowerCase()
+    .replace(/io[_-]?uring/g, 'uring')
+    .split(/[\s,]+/)
+    .filter(Boolean);
   if (names.length === 0 || names.join() === 'auto') return undefined;
   if (names.every((name) => BACKEND_NAMES.includes(name as BackendName))) return names as BackendName[];
   const expected = `'auto' or some of ${quoted(BACKEND_NAMES)}`;

@@ -40,7 +40,10 @@ Ring::~Ring() {
     if (submitted > 0) in_flight_ += submitted;
     const bool may_wait = submitted > 0 || std::find(receiving_.begin(), receiving_.end(), true) == receiving_.end();
     const int32_t result = may_wait ? queues_.WaitForOne() : submitted;
-    if (result < 0 && result != -EBUSY && result != -EAGAIN) return buffers_.Abandon();
+    if (result < 0 && result != -EBUSY && result != -EAGAIN) {
+      buffers_.Abandon();
+      return;
+    }
     queues_.Drain([this](const io_uring_cqe& done) { return Retire(done), true; });
   }
 }

@@ -44,12 +44,18 @@ function refusal(failure: Failure): CodedError {
   }
   if (code === 'ENOMEM') return unavailable('too little memory may be locked', 'Raise the memlock limit (ulimit -l)');
   if (code === 'EINVAL' || code === 'ENOTSUP') {
-    return unavailable('the kernel lacks a feature, or a size is no power of two', 'Run on Linux 5.10 (full tier: 6.0)');
+    return unavailable(
+      'the kernel lacks a feature, or a size is no power of two',
+      'Run on Linux 5.10 (full tier: 6.0)',
+    );
   }
   return setupFailed('uring', 'io_uring_setup', failure);
 }
 
-function openRing(addon: UringAddon, { tier, entries = 512, buffers = 2048 }: UringOptions): [id: number, full: boolean] {
+function openRing(
+  addon: UringAddon,
+  { tier, entries = 512, buffers = 2048 }: UringOptions,
+): [id: number, full: boolean] {
   let result = 0;
   for (const each of tier ? [tier] : ['full', 'basic']) {
     result = addon.open(each === 'full', entries, buffers, BUFFER_SIZE);

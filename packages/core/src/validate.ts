@@ -23,7 +23,8 @@ export function checkReadBuffer(buffer: unknown): asserts buffer is Uint8Array {
 /** Checks what is given to a write, and gives its size in bytes. */
 export function byteLengthOf(data: Uint8Array | string | readonly Uint8Array[]): number {
   if (typeof data === 'string') return Buffer.byteLength(data);
-  if (!Array.isArray(data)) return attachedLength('data', data, 'a Buffer, a Uint8Array, an array of them, or a string');
+  if (!Array.isArray(data))
+    return attachedLength('data', data, 'a Buffer, a Uint8Array, an array of them, or a string');
   let length = 0;
   for (const part of data) length += attachedLength('data[…]', part, 'a Buffer or Uint8Array');
   return length;

@@ -37,6 +37,8 @@ int32_t SendDescriptors(int32_t fd, Slice bytes, Ints descriptors) {
   rights->cmsg_type = SCM_RIGHTS;
   rights->cmsg_len = CMSG_LEN(size);
   std::memcpy(CMSG_DATA(rights), descriptors.data, size);
+  // macOS ignores MSG_DONTWAIT when sending.
+  const NonBlockingScope non_blocking(fd);
   return Uninterrupted([&] { return sendmsg(fd, &message.header, platform::kSendFlags); });
 }
 
@@ -48,18 +50,8 @@ int32_t ReceiveDescriptors(Napi::Env env, int32_t fd, Slice bytes, Ints arrived)
   if (result < 0) return result;
 
   int32_t count = 0;
-  const char* const end = message.control + message.header.msg_controllen;
-  // musl's CMSG_NXTHDR compares numbers of different signs.
-#pragma GCC diagnostic ignored "-Wsign-compare"
-  for (cmsghdr* part = CMSG_FIRSTHDR(&message.header); part; part = CMSG_NXTHDR(&message.header, part)) {
-    if (part->cmsg_level != SOL_SOCKET || part->cmsg_type != SCM_RIGHTS) continue;
-    const char* const part_end = reinterpret_cast<char*>(part) + part->cmsg_len;
-    const char* at = reinterpret_cast<char*>(CMSG_DATA(part));
-    for (int descriptor; at + sizeof descriptor <= part_end && at + sizeof descriptor <= end; at += sizeof descriptor) {
-      std::memcpy(&descriptor, at, sizeof descriptor);
-      arrived[2 + count++] = Descriptors::Of(env).Own(descriptor);
-    }
-  }
+  platform::ForEachDescriptor(message.header,
+                              [&](int descriptor) { arrived[2 + count++] = Descriptors::Of(env).Own(descriptor); });
   arrived[0] = count;
   arrived[1] = (message.header.msg_flags & MSG_CTRUNC) != 0;
   return result;

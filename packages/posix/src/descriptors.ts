@@ -19,9 +19,12 @@ function isPollable(stats: BigIntStats): boolean {
 }
 
 /** What a descriptor from outside the loop refers to. */
-export function inspect(fd: number): DescriptorInfo | Failure {
+export function inspect(sockets: Sockets, fd: number): DescriptorInfo | Failure {
   const stats = statOf(fd);
-  return typeof stats === 'number' ? stats : { pollable: isPollable(stats), identity: `${stats.dev}:${stats.ino}` };
+  if (typeof stats === 'number') return stats;
+  // macOS gives every IP socket the inode number 0.
+  const name = stats.ino === 0n && stats.isSocket() ? JSON.stringify(sockets.addressOf(fd, 'local')) : stats.ino;
+  return { pollable: isPollable(stats), identity: `${stats.dev}:${name}` };
 }
 
 /** What kind of stream a descriptor would be, or why it is none. */

@@ -22,8 +22,18 @@ import type { Sockets } from './sockets.js';
 import { zeroCopyCalls } from './zero-copy.js';
 
 const IO_ERROR = failureOf('EIO');
-const WRONG_PROTOCOL = failureOf('EPROTOTYPE');
+const NOT_CONNECTED = failureOf('ENOTCONN');
+/** How the BSDs speak of a socket that is being torn down, one whose peer has gone, and a passing lack of memory. */
+const SEND_FAILURES = new Map([
+  [failureOf('EPROTOTYPE'), failureOf('ECONNRESET')],
+  [NOT_CONNECTED, failureOf('EPIPE')],
+  [failureOf('ENOBUFS'), WOULD_BLOCK],
+]);
 const LONGEST_KEEP_ALIVE_SECONDS = 32_767;
+
+function portableSend(result: Result): Result {
+  return result >= 0 ? result : (SEND_FAILURES.get(result) ?? result);
+}
 
 /** A stream that plain `recv` and `send` would not serve. */
 interface Oddity {
@@ -104,12 +114,13 @@ export class PosixSystem implements System {
     const result = this.oddityOf(handle)?.shared
       ? this.addon.write(handle, bytes, start, length)
       : this.addon.send(handle, bytes, start, length);
-    // macOS says this of a socket that is being torn down, and may go on saying it.
-    return result === WRONG_PROTOCOL ? failureOf('ECONNRESET') : result;
+    return portableSend(result);
   }
 
   shutdown(handle: Handle): Result {
-    return this.addon.shutdown(handle);
+    const result = this.addon.shutdown(handle);
+    // The BSDs say this of a Unix socket whose peer has closed, which has lost nothing.
+    return result === NOT_CONNECTED && !this.peers.recall(handle) ? 0 : result;
   }
 
   unacknowledged(handle: Handle): Result {
@@ -148,7 +159,7 @@ export class PosixSystem implements System {
   }
 
   inspect(fd: number): DescriptorInfo | Failure {
-    return inspect(fd);
+    return inspect(this.sockets, fd);
   }
 
   adopt(fd: number): { handle: Handle; kind: StreamKind } | Failure {
@@ -174,7 +185,7 @@ export class PosixSystem implements System {
   }
 
   writeDescriptors(handle: Handle, bytes: Uint8Array, descriptors: readonly number[]): Result {
-    return this.addon.sendDescriptors(handle, bytes, 0, bytes.length, Int32Array.from(descriptors));
+    return portableSend(this.addon.sendDescriptors(handle, bytes, 0, bytes.length, Int32Array.from(descriptors)));
   }
 
   takeDescriptors(handle: Handle): number[] | Failure {

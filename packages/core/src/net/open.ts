@@ -58,7 +58,8 @@ export function adopt(engine: Engine, fd: number): Socket {
   engine.checkOpen('adopt');
   engine.require('adopt', 'adopt');
   const adopted = engine.system.adopt?.(fd);
-  if (adopted === failureOf('EBUSY')) throw systemError(adopted, 'adopt', undefined, `a loop owns descriptor ${fd} already`);
+  if (adopted === failureOf('EBUSY'))
+    throw systemError(adopted, 'adopt', undefined, `a loop owns descriptor ${fd} already`);
   if (adopted === failureOf('ENOTSUP')) throw unsupportedError('adopt', `descriptor ${fd} is not a connected stream`);
   const { handle, kind } = orThrow(adopted, 'adopt') as { handle: Handle; kind: StreamKind };
   if (kind === 'tcp') engine.system.configure(handle, { noDelay: true });

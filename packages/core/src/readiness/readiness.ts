@@ -3,7 +3,8 @@ import { DIRECTIONS, Subscription } from '../engine/interests.js';
 import type { LoopResource } from '../engine/resource.js';
 import type { Task } from '../engine/turns.js';
 import { GroupedWait, type Wait } from '../engine/wait.js';
-import { cancelledError } from '../errors.js';
+import { cancelledError, systemError } from '../errors.js';
+import type { Failure } from '../seam/errno.js';
 import { HANGUP, READABLE, WRITABLE } from '../seam/reactor.js';
 import type { Handle } from '../seam/system.js';
 
@@ -54,7 +55,7 @@ export class Readiness extends Subscription implements Task {
   }
 
   waitingFor(): string[] {
-    return [...(this.readers ?? []), ...(this.writers ?? [])].map((wait) => wait.syscall);
+    return this.waits().map((wait) => wait.syscall);
   }
 
   /** Call this when `knownEvents` or `blockedDirections` may have changed. */
@@ -88,7 +89,8 @@ export class Readiness extends Subscription implements Task {
     this.ready(0);
   }
 
-  ready(reported: number): void {
+  ready(reported: number, failure?: Failure): void {
+    if (failure !== undefined) this.rejectAll((syscall) => systemError(failure, syscall));
     const events = (reported & ~this.resource.blockedDirections()) | this.resource.knownEvents();
     if (events & READABLE && this.readers?.size) for (const wait of this.readers) wait.resolve();
     if (events & WRITABLE && this.writers?.size) for (const wait of this.writers) wait.resolve();
@@ -99,14 +101,24 @@ export class Readiness extends Subscription implements Task {
       this.notifying = 0;
       this.drained = false;
     }
-    this.refresh();
+    // Asking a reactor that has refused would only fail again, so the watcher hears of it once.
+    if (failure === undefined) this.refresh();
+    else this.resource.engine.interests.set(this, 0);
   }
 
   /** The resource is closing: its waits are cancelled and its watcher is closed. */
   close(): void {
-    for (const wait of [...(this.readers ?? []), ...(this.writers ?? [])]) wait.reject(cancelledError(wait.syscall));
+    this.rejectAll(cancelledError);
     this.observer?.close();
     this.refresh();
+  }
+
+  private waits(): Wait<void>[] {
+    return [...(this.readers ?? []), ...(this.writers ?? [])];
+  }
+
+  private rejectAll(errorFor: (syscall: string) => Error): void {
+    for (const wait of this.waits()) wait.reject(errorFor(wait.syscall));
   }
 
   private wanted(): number {

@@ -125,19 +125,27 @@ export class Closer extends Completion implements Job, Consumer, Deadline {
   private linger(): void {
     const { stream } = this;
     this.lingering = true;
-    if (stream.handle < 0 || stream.reader.outcome || !canHalfClose(stream)) return this.complete();
-    const unread = stream.engine.system.read(stream.handle, discarded, 0, discarded.length);
-    if (unread > 0) this.take();
-    else if (unread !== WOULD_BLOCK) return this.complete();
-    const unacknowledged = this.unacknowledged();
+    const mayGetInput = this.mayGetInput();
+    const unacknowledged = mayGetInput ? this.unacknowledged() : 0;
     const idle = this.lastInput === -Infinity;
-    if (idle && unacknowledged === 0) return this.complete();
-
+    if (!mayGetInput || (idle && unacknowledged === 0)) {
+      this.complete();
+      return;
+    }
     stream.engine.system.shutdown(stream.handle);
     this.discardInput();
     this.interval = FIRST_CHECK;
     stream.engine.deadlines.start(this, this.interval);
     if (idle && unacknowledged < 0) this.letCallerGo(unacknowledged);
+  }
+
+  /** Looks for unread input, and says whether there can be any more. */
+  private mayGetInput(): boolean {
+    const { stream } = this;
+    if (stream.handle < 0 || stream.reader.outcome || !canHalfClose(stream)) return false;
+    const unread = stream.engine.system.read(stream.handle, discarded, 0, discarded.length);
+    if (unread > 0) this.take();
+    return unread > 0 || unread === WOULD_BLOCK;
   }
 
   /** Negative where the system cannot tell. What a Unix socket has written is with its peer at once. */

@@ -15,7 +15,15 @@ import { abortError, argumentError, cancelledError, orThrow, unsupportedError } 
 import { WOULD_BLOCK } from '../seam/errno.js';
 import { READABLE, WRITABLE } from '../seam/reactor.js';
 import type { Handle, StreamKind } from '../seam/system.js';
-import { byteLengthOf, checkBytes, checkInteger, checkOptions, checkReadBuffer, checkType, LARGEST_INT } from '../validate.js';
+import {
+  byteLengthOf,
+  checkBytes,
+  checkInteger,
+  checkOptions,
+  checkReadBuffer,
+  checkType,
+  LARGEST_INT,
+} from '../validate.js';
 import { Closer } from './closer.js';
 import { applyLimits, type Limits, splitOptions } from './options.js';
 import { BufferRead, ChunkIterator } from './read/reads.js';
@@ -275,7 +283,8 @@ export class StreamSocket extends Stream implements Socket {
   private handleFor(syscall: string, capability: Parameters<Engine['require']>[0], kind: 'tcp' | 'path'): Handle {
     this.checkOpen(syscall);
     this.engine.require(capability, syscall);
-    if (this.streamKind !== kind) throw unsupportedError(syscall, `it needs a ${kind === 'tcp' ? 'TCP' : 'Unix'} socket`);
+    if (this.streamKind !== kind)
+      throw unsupportedError(syscall, `it needs a ${kind === 'tcp' ? 'TCP' : 'Unix'} socket`);
     if (this.handle < 0) throw this.failure;
     return this.handle;
   }

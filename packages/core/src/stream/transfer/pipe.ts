@@ -77,7 +77,9 @@ export class Pipe extends ConsumingWait<number> {
     const targetIsSocket = target.streamKind === 'tcp' || target.streamKind === 'path';
     // A Unix socket's bytes may carry descriptors, which splicing would drop.
     const sourceIsPlain = stream.streamKind === 'tcp' || stream.streamKind === 'pipe';
-    return stream.engine === target.engine && stream.engine.capabilities.zeroCopyPipes && sourceIsPlain && targetIsSocket;
+    return (
+      stream.engine === target.engine && stream.engine.capabilities.zeroCopyPipes && sourceIsPlain && targetIsSocket
+    );
   }
 
   private async forwardInBulk(chunk: Buffer): Promise<void> {

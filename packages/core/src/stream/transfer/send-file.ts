@@ -14,15 +14,29 @@ const COPY_STEP = 256 * 1024;
 const probe = new Uint8Array(1);
 
 /** Sends what is cached from inside the kernel, and gives the count, which is 0 for what would wait for the disk. */
-async function sendCached(stream: Stream, job: WriteJob<number>, file: OpenFile, position: number, most: number): Promise<number> {
+async function sendCached(
+  stream: Stream,
+  job: WriteJob<number>,
+  file: OpenFile,
+  position: number,
+  most: number,
+): Promise<number> {
   const { system, capabilities } = stream.engine;
   if (!system.sendFile || !file.engine.capabilities.realHost || !capabilities.realHost) return 0;
   if (stream.streamKind !== 'tcp' && stream.streamKind !== 'path') return 0;
   const length = Math.min(most, ZERO_COPY_STEP);
-  return job.sendDirectly(() => (file.handle < 0 ? 0 : (system.sendFile?.(stream.handle, file.handle, position, length) ?? 0)));
+  return job.sendDirectly(() =>
+    file.handle < 0 ? 0 : (system.sendFile?.(stream.handle, file.handle, position, length) ?? 0),
+  );
 }
 
-async function transfer(stream: Stream, job: WriteJob<number>, file: OpenFile, start: number, length: number): Promise<number> {
+async function transfer(
+  stream: Stream,
+  job: WriteJob<number>,
+  file: OpenFile,
+  start: number,
+  length: number,
+): Promise<number> {
   let buffer: Buffer | undefined;
   let total = 0;
   while (total < length) {

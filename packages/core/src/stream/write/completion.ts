@@ -39,7 +39,8 @@ export function offerWrite(completion: Completion): Promise<void> {
 export function followWrite(promise: unknown, follower: Follower): boolean {
   const completion = latest;
   latest = undefined;
-  if (completion === undefined || completion.promise !== promise || completion.follower || completion.settled) return false;
+  if (completion === undefined || completion.promise !== promise || completion.follower || completion.settled)
+    return false;
   completion.follower = follower;
   return true;
 }

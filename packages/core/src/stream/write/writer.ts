@@ -160,9 +160,10 @@ export class Writer implements Task {
       else if (this.state !== 'idle') return;
       else if (head.job !== undefined) {
         if (!this.startJob(head.job)) return;
-      } else if (stream.bytesWritten < limit || stream.engine.exiting) this.send(head);
-      else return stream.engine.turns.schedule(this);
+      } else if (stream.bytesWritten < limit) this.send(head);
+      else break;
     }
+    if (this.head !== undefined) stream.engine.turns.schedule(this);
   }
 
   /** Sends what the kernel takes at once. A send that is only waiting for room is tried again. */
