@@ -103,7 +103,10 @@ export class StreamSocket extends Stream implements Socket {
       const length = byteLengthOf(data);
       admit(options);
       this.checkOpen('write');
-      return this.writer.write(data, length, options);
+      const written = this.writer.write(data, length, options);
+      // From an 'exit' listener that runs after the loop's own.
+      if (this.engine.exiting) this.flushAtExit();
+      return written;
     } catch (error) {
       return rejected(error);
     }
