@@ -31,7 +31,8 @@ test.each(readdirSync(packages))('%s imports only from the layers below it', (fo
 });
 
 test('core knows no backend and no operating system', () => {
-  const forbidden = /process\.(platform|arch|versions)|os\.(platform|type)|'(uring|epoll|kqueue|iocp|select|win32|linux|darwin)'/;
+  const forbidden =
+    /process\.(platform|arch|versions)|os\.(platform|type)|'(uring|epoll|kqueue|iocp|select|win32|linux|darwin)'/;
   const sources = sourcesOf('core');
   expect(sources.length).toBeGreaterThan(0);
   expect(sources.filter(({ text }) => forbidden.test(text)).map(({ name }) => name)).toEqual([]);
