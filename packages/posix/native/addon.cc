@@ -2,8 +2,10 @@
 
 static Napi::Object Init(Napi::Env, Napi::Object exports) {
   anyloop::ExportAddresses(exports);
+  anyloop::ExportDatagrams(exports);
   anyloop::ExportDescriptorPassing(exports);
   anyloop::ExportDescriptors(exports);
+  anyloop::ExportFiles(exports);
   anyloop::ExportSockets(exports);
   anyloop::ExportWakers(exports);
   anyloop::ExportZeroCopy(exports);

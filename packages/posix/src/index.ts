@@ -1,5 +1,7 @@
 import type { Driver } from '@anyloop/core';
 import { posixAddon } from './addon.js';
+import { PosixDatagrams } from './datagrams/index.js';
+import { PosixFiles } from './files.js';
 import { Sockets } from './sockets.js';
 import { PosixSystem } from './system.js';
 
@@ -21,9 +23,14 @@ export function openPosix(backend: string): PosixParts {
       realHost: true,
       unixSockets: true,
       bufferSizes: true,
+      unixDatagrams: true,
+      multicast: true,
+      ecn: true,
       abstractAddresses: process.platform === 'linux' || process.platform === 'android',
       reusePort: addon.SO_REUSEPORT_BALANCED >= 0,
     },
     system: new PosixSystem(sockets),
+    datagrams: new PosixDatagrams(sockets),
+    files: new PosixFiles(addon),
   };
 }

@@ -1,0 +1,17 @@
+import type { DatagramAddon } from './addon.js';
+
+/** Room for any UDP datagram. It is no power of two, so that the slots do not compete for the same cache lines. */
+export const SLOT_SIZE = 67 * 1024 + 64;
+
+/** The memory that one batch passes through, in either direction. Only the pages that are used become resident. */
+export class Batch {
+  readonly payload: Buffer;
+  readonly names: Buffer;
+  readonly table: Int32Array;
+
+  constructor(addon: DatagramAddon) {
+    this.payload = Buffer.alloc(addon.MOST_MESSAGES * SLOT_SIZE);
+    this.names = Buffer.alloc(addon.MOST_MESSAGES * addon.NAME_SIZE);
+    this.table = new Int32Array(addon.MOST_MESSAGES * addon.COLUMNS);
+  }
+}

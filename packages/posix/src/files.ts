@@ -1,0 +1,50 @@
+import { release } from 'node:os';
+import {
+  CURRENT_POSITION,
+  type Done,
+  failureOf,
+  type Handle,
+  type Result,
+  ThreadPoolFiles,
+  WOULD_BLOCK,
+} from '@anyloop/core';
+import type { PosixAddon } from './addon.js';
+
+/** The calls of native/files.cc, which only Linux has. */
+interface FileCalls {
+  readAt(file: number, bytes: Uint8Array, start: number, length: number, position: number, mayWait: boolean): Result;
+  seals(file: number): Result;
+}
+
+/** What a file system, a kernel or a sandbox says when it cannot promise not to wait. */
+const REFUSALS = new Set(['ENOTSUP', 'ENOSYS', 'EINVAL', 'EPERM'].map(failureOf));
+
+/** Files on any Unix: on the thread pool, except that Linux can read what is cached without it. */
+export class PosixFiles extends ThreadPoolFiles {
+  private readonly calls: FileCalls | undefined;
+  /** The open files that refuse `RWF_NOWAIT`, and whether each lives in memory and so has no disk to wait for. */
+  private readonly refusing = new Map<Handle, { inMemory: boolean }>();
+
+  constructor(addon: PosixAddon) {
+    super();
+    // On these two kernels such a read can report the end of the file too early; see preadv2(2).
+    if ('readAt' in addon && !/^5\.(9|10)\./.test(release())) this.calls = addon as PosixAddon & FileCalls;
+  }
+
+  tryRead(file: Handle, bytes: Uint8Array, start: number, length: number, position: number): Result {
+    const { calls, refusing } = this;
+    const refusal = refusing.size === 0 ? undefined : refusing.get(file);
+    if (calls === undefined || refusal?.inMemory === false) return WOULD_BLOCK;
+    const result = calls.readAt(file, bytes, start, length, position, refusal !== undefined);
+    if (result >= 0 || !REFUSALS.has(result)) return result;
+    // An adopted descriptor is not closed through here, so nothing may be remembered of it.
+    if (position === CURRENT_POSITION) return WOULD_BLOCK;
+    refusing.set(file, { inMemory: refusal === undefined && calls.seals(file) >= 0 });
+    return this.tryRead(file, bytes, start, length, position);
+  }
+
+  override close(file: Handle, done: Done): void {
+    this.refusing.delete(file);
+    super.close(file, done);
+  }
+}
