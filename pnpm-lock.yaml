@@ -251,6 +251,9 @@ importers:
       '@anyloop/backend-kqueue':
         specifier: 0.1.0
         version: link:../backend-kqueue
+      '@anyloop/backend-node':
+        specifier: 0.1.0
+        version: link:../backend-node
       '@anyloop/backend-poll':
         specifier: 0.1.0
         version: link:../backend-poll
@@ -290,6 +293,12 @@ importers:
       '@anyloop/posix':
         specifier: 0.1.0
         version: link:../posix
+
+  packages/backend-node:
+    dependencies:
+      '@anyloop/core':
+        specifier: 0.1.0
+        version: link:../core
 
   packages/backend-poll:
     dependencies:

@@ -10,6 +10,7 @@ const LOADERS = {
   kqueue: (): Backend => require('@anyloop/backend-kqueue').kqueue,
   poll: (): Backend => require('@anyloop/backend-poll').poll,
   select: (): Backend => require('@anyloop/backend-poll').select,
+  node: (): Backend => require('@anyloop/backend-node').node,
 };
 
 export const BACKEND_NAMES = Object.keys(LOADERS) as BackendName[];

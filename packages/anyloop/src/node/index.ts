@@ -1,0 +1,8 @@
+export { Agent, type AgentOptions } from './agent.js';
+export { attach } from './attach.js';
+export type { DialOptions } from './dial.js';
+export { fromDuplex } from './from-duplex.js';
+export type { StreamOptions } from './loop-stream.js';
+export { SocketStream, type SocketStreamOptions, toDuplex } from './socket-stream.js';
+export { type ClientTlsOptions, type SecureSocket, type ServerTlsOptions, startTls, type TlsDetails } from './tls.js';
+export { toWebStreams, type WebStreams } from './web-streams.js';

@@ -1,0 +1,171 @@
+import { Duplex } from 'node:stream';
+import { type Socket, throwLater } from '@anyloop/core';
+
+/** How a stream treats its socket. */
+export interface StreamOptions {
+  /** Leaves the write side open when the peer has ended its own. Off by default, as for a `net.Socket`. */
+  allowHalfOpen?: boolean;
+  /** How many bytes each direction buffers before it pushes back. */
+  highWaterMark?: number;
+}
+
+type Callback = (error?: Error | null) => void;
+
+/** How long `destroy()` lets a write go on that the peer is holding up. */
+const DESTROY_GRACE = 1000;
+
+/**
+ * The bytes and the lifetime of a `Socket`, as a Node stream.
+ *
+ * A write counts as done at once while little is queued, much as it does for node:net while the kernel has room.
+ * Waiting for the loop's flush would cost a turn per write, and keep a turn's writes from leaving together.
+ */
+export abstract class LoopStream extends Duplex {
+  protected transport: Socket | undefined;
+  /** Whether a write waits for the peer. */
+  protected blocked = false;
+  #wantsData = false;
+  #receiving = false;
+  #resume: (() => void) | undefined;
+  /** The write or the end that came before the socket did. */
+  #early: ((error?: Error) => void) | undefined;
+  #lastWrite: Promise<void> | undefined;
+  readonly #queueLimit: number;
+
+  constructor({ allowHalfOpen = false, highWaterMark }: StreamOptions) {
+    super({ allowHalfOpen, highWaterMark, decodeStrings: false, emitClose: false });
+    this.#queueLimit = this.writableHighWaterMark;
+  }
+
+  /** Bytes have moved. */
+  protected abstract active(): void;
+
+  /** Starts to use `socket`. */
+  protected bind(socket: Socket): void {
+    this.transport = socket;
+    void socket.closed.then(this.#fail);
+    if (this.#wantsData) this._read();
+    this.#releaseEarly();
+  }
+
+  override _read(): void {
+    this.#wantsData = true;
+    if (this.#resume) {
+      this.#resume();
+      this.#resume = undefined;
+    } else if (!this.#receiving && this.transport) {
+      this.#receiving = true;
+      this.transport.receive(this.#deliver).then((how) => process.nextTick(() => this.#ended(how)), this.#fail);
+    }
+  }
+
+  override _write(chunk: Buffer | string, encoding: BufferEncoding, callback: Callback): void {
+    if (!this.transport) this.#wait(() => this._write(chunk, encoding, callback), callback);
+    else this.#acknowledge(this.#send(this.transport, chunk, encoding), callback);
+  }
+
+  override _writev(writes: { chunk: Buffer | string; encoding: BufferEncoding }[], callback: Callback): void {
+    if (!this.transport) {
+      this.#wait(() => this._writev(writes, callback), callback);
+      return;
+    }
+    let borrowed = false;
+    for (const { chunk, encoding } of writes) borrowed = this.#send(this.transport, chunk, encoding) || borrowed;
+    this.#acknowledge(borrowed, callback);
+  }
+
+  override _final(callback: Callback): void {
+    if (!this.transport) this.#wait(() => this._final(callback), callback);
+    else this.#whenDone(this.transport.shutdown(), callback);
+  }
+
+  /** Sends what has been written, as node:net would have by now: node:http destroys right after an error response. */
+  override _destroy(error: Error | null, callback: Callback): void {
+    void this.transport?.close(this.blocked ? { timeout: DESTROY_GRACE } : undefined);
+    this.#resume?.();
+    this.#releaseEarly(error ?? undefined);
+    callback(error);
+    process.nextTick(() => this.emit('close', error !== null));
+  }
+
+  readonly #deliver = (chunk: Buffer): Promise<void> | undefined => {
+    if (this.destroyed) return undefined;
+    this.active();
+    this.#wantsData = false;
+    try {
+      if (this.push(chunk) || this.#wantsData) return undefined;
+    } catch (error) {
+      // As in node:net, a listener's exception is the program's fault and not the connection's.
+      throwLater(error);
+      return undefined;
+    }
+    return new Promise((resolve) => {
+      this.#resume = resolve;
+    });
+  };
+
+  #ended(how: 'end' | 'closed'): void {
+    if (how === 'closed') return void this.destroy();
+    this.push(null);
+    this.read(0);
+  }
+
+  readonly #fail = (error: Error | undefined): void => {
+    this.destroy(error);
+  };
+
+  /** Queues a chunk, and says whether the socket has borrowed the caller's buffer for that. */
+  #send(socket: Socket, chunk: Buffer | string, encoding: BufferEncoding): boolean {
+    if (chunk.length === 0) return false;
+    const text = typeof chunk === 'string';
+    const borrowed = !text && chunk.length >= this.#queueLimit;
+    const data = text
+      ? encoding === 'utf8'
+        ? chunk
+        : Buffer.from(chunk, encoding)
+      : borrowed
+        ? chunk
+        : Buffer.from(chunk);
+    const write = socket.write(data);
+    if (write !== this.#lastWrite) {
+      this.#lastWrite = write;
+      write.catch(this.#fail);
+    }
+    return borrowed;
+  }
+
+  #acknowledge(borrowed: boolean, callback: Callback): void {
+    this.active();
+    if (!this.#lastWrite || (!borrowed && (this.transport as Socket).queuedBytes < this.#queueLimit)) {
+      callback();
+      return;
+    }
+    this.blocked = true;
+    this.#whenDone(this.#lastWrite, (error) => {
+      this.blocked = false;
+      this.active();
+      callback(error);
+    });
+  }
+
+  /** Calls back outside the promise, so that what the callback throws is an uncaught exception. */
+  #whenDone(operation: Promise<void>, callback: Callback): void {
+    const done = (error: unknown) => process.nextTick(callback, error);
+    operation.then(done, done);
+  }
+
+  #wait(retry: () => void, callback: Callback): void {
+    this.#early = (error) => (this.destroyed ? callback(error ?? closedBeforeConnection()) : retry());
+  }
+
+  #releaseEarly(error?: Error): void {
+    const early = this.#early;
+    this.#early = undefined;
+    early?.(error);
+  }
+}
+
+function closedBeforeConnection(): Error {
+  const error = new Error('The stream was destroyed before it had connected');
+  return Object.assign(error, { code: 'ERR_SOCKET_CLOSED_BEFORE_CONNECTION' });
+}

@@ -1,0 +1,24 @@
+import { errorCode, type Failure, failureOf } from '@anyloop/core';
+
+const UNKNOWN = failureOf('UNKNOWN');
+
+/** The `Failure` for one of Node's errors. One that no system call caused counts as `otherwise`. */
+export function failureFrom(error: unknown, otherwise = 'EIO'): Failure {
+  const failure = failureOf(errorCode(error) ?? otherwise);
+  return failure === UNKNOWN ? failureOf(otherwise) : failure;
+}
+
+/** Runs a call of Node's that throws where the seam wants a number. */
+export function attempt(call: () => void): Failure | 0 {
+  try {
+    call();
+    return 0;
+  } catch (error) {
+    return failureFrom(error, 'EINVAL');
+  }
+}
+
+/** Waits for an asynchronous call of Node's, and gives its value or its failure. */
+export function outcomeOf<T>(call: Promise<T>): Promise<T | Failure> {
+  return call.catch((error) => failureFrom(error, 'EINVAL'));
+}
