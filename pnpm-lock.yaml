@@ -248,6 +248,9 @@ importers:
       '@anyloop/backend-epoll':
         specifier: 0.1.0
         version: link:../backend-epoll
+      '@anyloop/backend-iocp':
+        specifier: 0.1.0
+        version: link:../backend-iocp
       '@anyloop/backend-kqueue':
         specifier: 0.1.0
         version: link:../backend-kqueue
@@ -278,6 +281,15 @@ importers:
       '@anyloop/posix':
         specifier: 0.1.0
         version: link:../posix
+
+  packages/backend-iocp:
+    dependencies:
+      '@anyloop/core':
+        specifier: 0.1.0
+        version: link:../core
+      '@anyloop/native':
+        specifier: 0.1.0
+        version: link:../native
 
   packages/backend-kqueue:
     dependencies:

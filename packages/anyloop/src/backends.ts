@@ -8,6 +8,7 @@ const LOADERS = {
   uring: (): Backend => require('@anyloop/backend-uring').uring,
   epoll: (): Backend => require('@anyloop/backend-epoll').epoll,
   kqueue: (): Backend => require('@anyloop/backend-kqueue').kqueue,
+  iocp: (): Backend => require('@anyloop/backend-iocp').iocp,
   poll: (): Backend => require('@anyloop/backend-poll').poll,
   select: (): Backend => require('@anyloop/backend-poll').select,
   node: (): Backend => require('@anyloop/backend-node').node,

@@ -1,0 +1,173 @@
+#include "port.h"
+
+#include <algorithm>
+
+#include "exports.h"
+
+namespace anyloop {
+namespace {
+
+constexpr int32_t kMostOperations = 1 << 24;
+constexpr DWORD kMomentMs = 20;
+// The key of a packet from `StartOnThread`, whose byte count is the result itself.
+constexpr ULONG_PTR kFromThread = 1;
+
+int32_t ResultOf(const OVERLAPPED_ENTRY& packet) {
+  const auto status = static_cast<NTSTATUS>(packet.lpOverlapped->Internal);
+  if (packet.lpCompletionKey != kFromThread && status < 0) return StatusFailure(status);
+  return static_cast<int32_t>(packet.dwNumberOfBytesTransferred);
+}
+
+void CALLBACK RunBlockingCall(PTP_CALLBACK_INSTANCE instance, void* context) {
+  CallbackMayRunLong(instance);
+  auto& operation = *static_cast<Operation*>(context);
+  const int32_t result = operation.blocking_call(operation);
+  PostQueuedCompletionStatus(operation.port, static_cast<DWORD>(result), kFromThread, &operation);
+}
+
+}  // namespace
+
+Port::~Port() {
+  waiter_.Stop();
+  // Calls on threads get a moment first, since one may be a last write, and one that has not begun cannot be cancelled.
+  for (const auto& operation : operations_) {
+    if (operation && !operation->blocking_call) Cancel(operation->id);
+  }
+  std::vector<int32_t> ignored(kBatchSize * kCompletionWords);
+  while (Collect({ignored.data(), ignored.size()}), pending_ > 0) {
+    Dequeue(kMomentMs);
+    for (size_t id = 0; packet_count_ == 0 && id < operations_.size(); id++) Cancel(static_cast<int32_t>(id));
+  }
+  CloseHandle(handle_);
+}
+
+void Port::Interrupt() { PostQueuedCompletionStatus(handle_, 0, 0, nullptr); }
+
+int32_t Port::Own(std::shared_ptr<Resource> resource) {
+  const int32_t number = NumberOf(resource->handle());
+  resources_[number] = std::move(resource);
+  return number;
+}
+
+std::shared_ptr<Resource> Port::Find(int32_t handle) const {
+  const auto found = resources_.find(handle);
+  return found == resources_.end() ? nullptr : found->second;
+}
+
+int32_t Port::StartOnThread(Operation& operation, int32_t (*call)(Operation&)) {
+  operation.blocking_call = call;
+  operation.port = handle_;
+  return TrySubmitThreadpoolCallback(RunBlockingCall, &operation, nullptr) ? kPending : LastFailure();
+}
+
+void Port::Cancel(int32_t id) {
+  Operation* operation = Lookup(id);
+  // A synchronous call can be cancelled only along with all others on its handle.
+  if (operation && operation->pending) operation->target->Cancel(operation->blocking_call ? nullptr : operation);
+}
+
+int32_t Port::Collect(Ints completions) {
+  if (completions.size < kBatchSize * kCompletionWords) return Failure(ERROR_INSUFFICIENT_BUFFER);
+  waiter_.Park();
+  int32_t count = 0;
+  for (ULONG index = 0; index < packet_count_; index++) {
+    const OVERLAPPED_ENTRY& packet = packets_[index];
+    if (packet.lpOverlapped == nullptr) continue;
+    auto& operation = *static_cast<Operation*>(packet.lpOverlapped);
+    operation.pending = false;
+    pending_--;
+    int32_t* words = &completions[count++ * kCompletionWords];
+    words[0] = operation.id;
+    words[1] = Finish(operation, ResultOf(packet));
+  }
+  packet_count_ = 0;
+  return count;
+}
+
+int32_t Port::TakeOutput(int32_t id, Bytes output) {
+  Operation* operation = Lookup(id);
+  if (operation == nullptr || operation->pending) return Failure(ERROR_INVALID_PARAMETER);
+  const size_t length = std::min(operation->buffer.size(), output.size);
+  std::copy_n(operation->buffer.data(), length, output.data);
+  operations_[id].reset();
+  return static_cast<int32_t>(length);
+}
+
+void Port::Dequeue(DWORD timeout) {
+  ULONG count = 0;
+  const ULONG room = kBatchSize - packet_count_;
+  if (room > 0 && GetQueuedCompletionStatusEx(handle_, packets_ + packet_count_, room, &count, timeout, FALSE)) {
+    packet_count_ += count;
+  }
+}
+
+int32_t Port::Prepare(int32_t id, int32_t handle, Inherited inherited) {
+  const Operation* previous = Lookup(id);
+  if (id < 0 || id >= kMostOperations || (previous && previous->pending)) return Failure(ERROR_INVALID_PARAMETER);
+  std::shared_ptr<Resource> target = Find(handle);
+  if (!target || (target->kind() == Resource::Kind::kInherited && inherited == Inherited::kRefused)) {
+    return Failure(ERROR_INVALID_HANDLE);
+  }
+  if (const int32_t refusal = target->Associate(handle_); refusal < 0) return refusal;
+
+  if (static_cast<size_t>(id) >= operations_.size()) operations_.resize(id + 1);
+  operations_[id] = std::make_unique<Operation>();
+  operations_[id]->id = id;
+  operations_[id]->target = std::move(target);
+  return 0;
+}
+
+int32_t Port::Finish(Operation& operation, int32_t result) {
+  if (result >= 0 && operation.conclude) result = operation.conclude(*this, operation, result);
+  operation.target.reset();
+  operation.product.reset();
+  if (result < 0 || !operation.has_output) operations_[operation.id].reset();
+  return result;
+}
+
+Operation* Port::Lookup(int32_t id) const {
+  return id >= 0 && static_cast<size_t>(id) < operations_.size() ? operations_[id].get() : nullptr;
+}
+
+namespace {
+
+int32_t Open(Napi::Env env, Napi::Function on_wake) {
+  // No limit on concurrency: a thread that has dequeued counts as running until it dequeues again.
+  const HANDLE handle = CreateIoCompletionPort(INVALID_HANDLE_VALUE, nullptr, 0, MAXDWORD);
+  if (handle == nullptr) return LastFailure();
+  auto port = std::make_unique<Port>(handle);
+  if (!port->waiter().Start(env, on_wake)) return Failure(ERROR_NOT_SUPPORTED);
+  return Objects::Of(env).Add(std::move(port));
+}
+
+// Takes a number that no handle will have until it is released.
+int32_t Reserve(Port* port) {
+  const HANDLE event = CreateEventW(nullptr, FALSE, FALSE, nullptr);
+  return event ? port->Own(event, Resource::Kind::kInherited) : LastFailure();
+}
+
+void Arm(Port* port) { port->waiter().Arm(); }
+void Wake(Port* port) { port->Interrupt(); }
+int32_t Collect(Port* port, Ints completions) { return port->Collect(completions); }
+int32_t TakeOutput(Port* port, int32_t id, Bytes output) { return port->TakeOutput(id, output); }
+void Cancel(Port* port, int32_t id) { port->Cancel(id); }
+void Release(Port* port, int32_t handle) { port->Release(handle); }
+
+}  // namespace
+
+void ExportPort(Napi::Object exports) {
+  Export<Open>(exports, "openPort");
+  Export<Destroy<Port>>(exports, "closePort");
+  Export<Arm>(exports, "arm");
+  Export<Wake>(exports, "wake");
+  Export<Collect>(exports, "collect");
+  Export<TakeOutput>(exports, "takeOutput");
+  Export<Cancel>(exports, "cancel");
+  Export<Reserve>(exports, "reserve");
+  Export<Release>(exports, "release");
+  ExportConstant(exports, "PENDING", kPending);
+  ExportConstant(exports, "BATCH_SIZE", Port::kBatchSize);
+  ExportConstant(exports, "COMPLETION_WORDS", Port::kCompletionWords);
+}
+
+}  // namespace anyloop

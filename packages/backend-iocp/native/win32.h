@@ -1,0 +1,41 @@
+// The system's headers in the order that they need, and what every call needs around it.
+#pragma once
+
+// clang-format off
+#include <winsock2.h>
+#include <ws2tcpip.h>
+#include <mswsock.h>
+#include <mstcpip.h>
+#include <windows.h>
+#include <winternl.h>
+// clang-format on
+
+#include <cstdint>
+
+namespace anyloop {
+
+// Calls give a count or a handle, or the negated Win32 error. Winsock's errors are Win32 errors too.
+inline int32_t Failure(DWORD error) { return -static_cast<int32_t>(error); }
+inline int32_t LastFailure() { return Failure(GetLastError()); }
+inline int32_t StatusFailure(NTSTATUS status) { return Failure(RtlNtStatusToDosError(status)); }
+inline int32_t Checked(int winsock_result) { return winsock_result == SOCKET_ERROR ? LastFailure() : winsock_result; }
+
+// A packet will bring the result.
+constexpr int32_t kPending = -ERROR_IO_PENDING;
+
+// Only 32 bits of a kernel handle are significant, also in a 64-bit process.
+inline int32_t NumberOf(HANDLE handle) { return static_cast<int32_t>(reinterpret_cast<intptr_t>(handle)); }
+inline HANDLE AsHandle(SOCKET socket) { return reinterpret_cast<HANDLE>(socket); }
+inline SOCKET AsSocket(int32_t number) { return static_cast<SOCKET>(number); }
+
+// A synchronous `WSAIoctl` whose input and output have fixed types.
+template <typename Input, typename Output>
+int32_t Query(SOCKET socket, DWORD code, Input input, Output& output) {
+  DWORD size;
+  return Checked(WSAIoctl(socket, code, &input, sizeof input, &output, sizeof output, &size, nullptr, nullptr));
+}
+
+// A function that the program which loaded the addon exports, or null.
+void* HostFunction(const char* name);
+
+}  // namespace anyloop

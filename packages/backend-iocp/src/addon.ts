@@ -1,0 +1,100 @@
+import { join } from 'node:path';
+import { backendUnavailable, type Handle } from '@anyloop/core';
+import { ADDON_REMEDY, loadAddon } from '@anyloop/native';
+
+/** A count, a handle or 0 on success; otherwise the negated Win32 error, which `portable` translates. */
+export type Win32Result = number;
+
+type Constant =
+  | 'PENDING'
+  | 'BATCH_SIZE'
+  | 'COMPLETION_WORDS'
+  | 'PIPE_BUFFER'
+  | `HANDLE_${'PIPE' | 'CONSOLE'}`
+  | `AF_${'INET' | 'INET6'}`
+  | `${'PORT' | 'IPV4' | 'IPV6' | 'SCOPE'}_OFFSET`
+  | `${'IPV4' | 'IPV6'}_SIZE`
+  | `SOCK_${'STREAM' | 'DGRAM'}`
+  | 'SOL_SOCKET'
+  | `SO_${'BROADCAST' | 'EXCLUSIVEADDRUSE' | 'KEEPALIVE' | 'LINGER'}`
+  | `SO_${'RCVBUF' | 'REUSEADDR' | 'SNDBUF' | 'TYPE'}`
+  | `IPPROTO_${'TCP' | 'IP' | 'IPV6'}`
+  | 'TCP_NODELAY'
+  | `${'IP' | 'IPV6'}_${'ADD_MEMBERSHIP' | 'DROP_MEMBERSHIP' | 'MULTICAST_IF' | 'MULTICAST_LOOP'}`
+  | `IP_${'TTL' | 'MULTICAST_TTL'}`
+  | `IPV6_${'UNICAST_HOPS' | 'MULTICAST_HOPS' | 'V6ONLY'}`
+  | `AFD_POLL_${'RECEIVE' | 'SEND' | 'DISCONNECT' | 'ABORT' | 'LOCAL_CLOSE' | 'ACCEPT' | 'CONNECT_FAIL'}`;
+
+type Slice = [bytes: Uint8Array, start: number, length: number];
+
+/** Gives the operation's result if that is known at once, and otherwise `PENDING`. */
+type Start<Rest extends unknown[] = []> = (port: number, id: number, handle: Handle, ...rest: Rest) => Win32Result;
+
+/** The functions and constants of native/, in the order of exports.h. */
+export interface Addon extends Readonly<Record<Constant, number>> {
+  openPort(onWake: () => void): Win32Result;
+  closePort(port: number): void;
+  arm(port: number): void;
+  wake(port: number): void;
+  collect(port: number, completions: Int32Array): number;
+  takeOutput(port: number, id: number, output: Uint8Array): Win32Result;
+  cancel(port: number, id: number): void;
+  reserve(port: number): Win32Result;
+  release(port: number, handle: Handle): void;
+
+  parseIp(text: string, ...address: Slice): Win32Result;
+  formatIpv6(...address: Slice): string;
+
+  socket(port: number, family: number, type: number): Win32Result;
+  adoptSocket(port: number, socket: Handle): Win32Result;
+  duplicateSocket(socket: Handle): Win32Result;
+  bind(socket: Handle, ...address: Slice): Win32Result;
+  connect(socket: Handle, ...address: Slice): Win32Result;
+  listen(socket: Handle, backlog: number): Win32Result;
+  shutdown(socket: Handle): Win32Result;
+  receive(socket: Handle, ...bytes: Slice): Win32Result;
+  send(socket: Handle, ...bytes: Slice): Win32Result;
+  receiveFrom(socket: Handle, bytes: Uint8Array, sender: Uint8Array): Win32Result;
+  sendTo(socket: Handle, bytes: Uint8Array, ...to: Slice): Win32Result;
+  addressOf(socket: Handle, peer: boolean, address: Uint8Array): Win32Result;
+  getOption(socket: Handle, level: number, name: number, value: Uint8Array): Win32Result;
+  setOption(socket: Handle, level: number, name: number, value: Uint8Array): Win32Result;
+  setNonBlocking(socket: Handle): Win32Result;
+  setKeepAlive(socket: Handle, silence: number, interval: number): Win32Result;
+  reportIcmpErrors(socket: Handle, on: boolean): void;
+  sendOneSyn(socket: Handle): void;
+  wasReset(socket: Handle): 0 | 1;
+
+  startAccept: Start<[socket: Handle]>;
+  startConnect: Start<Slice>;
+  startEmptyReceive: Start;
+  startSend: Start<Slice>;
+
+  openPollDevice(port: number): Win32Result;
+  baseSocket(socket: Handle): Win32Result;
+  startPoll: Start<[baseSocket: Handle, events: number]>;
+
+  createPipeInstance(port: number, name: Uint8Array, first: boolean, only: boolean): Win32Result;
+  openPipe(port: number, name: Uint8Array): Win32Result;
+  readPipe(port: number, pipe: Handle, ...bytes: Slice): Win32Result;
+  startPipeAccept: Start;
+  startEmptyRead: Start;
+  startWrite: Start<Slice>;
+
+  duplicateDescriptor(port: number, fd: number): Win32Result;
+  typeOfHandle(port: number, handle: Handle): Win32Result;
+  startReopen: Start;
+  startFileRead: Start<[length: number, position: number]>;
+}
+
+/** Set by `requireAddon`, which comes before all else that a driver does. */
+export let addon: Addon;
+
+/** Loads the addon once, or says why the backend is unavailable. */
+export function requireAddon(): void {
+  try {
+    addon ??= loadAddon<Addon>(join(__dirname, '..'), 'iocp');
+  } catch (error) {
+    throw backendUnavailable('iocp', `its addon did not load: ${(error as Error).message}`, ADDON_REMEDY, error);
+  }
+}

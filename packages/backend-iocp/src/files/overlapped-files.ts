@@ -1,0 +1,77 @@
+import { constants } from 'node:fs';
+import { CURRENT_POSITION, type Done, type Handle, type ReadDone, ThreadPoolFiles } from '@anyloop/core';
+import { addon } from '../addon.js';
+import { portable } from '../errors.js';
+import type { CompletionPort } from '../port/completion-port.js';
+import type { AdoptedFile } from './adopted-file.js';
+
+const ERROR_HANDLE_EOF = 38;
+
+const scratch = new Uint8Array(1024 * 1024);
+
+/**
+ * Reads are overlapped, on a second handle for the file. All else stays on the thread pool, because Windows would do it
+ * on the calling thread: that includes an overlapped write, whenever it goes past what has been written so far.
+ */
+export class OverlappedFiles extends ThreadPoolFiles {
+  /** By descriptor. A file that has none is read on the thread pool too. */
+  private readonly readers = new Map<Handle, Handle>();
+
+  constructor(private readonly port: CompletionPort) {
+    super();
+  }
+
+  override open(path: string, flags: number, mode: number, done: Done): void {
+    super.open(path, flags, mode, (fd) => {
+      if (fd < 0 || flags & constants.O_WRONLY || this.port.closed) done(fd);
+      else this.addReader(fd, done);
+    });
+  }
+
+  override read(file: Handle, length: number, position: number, done: ReadDone): void {
+    const reader = position === CURRENT_POSITION ? undefined : this.readers.get(file);
+    if (reader === undefined) {
+      super.read(this.descriptorOf(file, position), length, position, done);
+      return;
+    }
+    this.port.start(
+      (port, id) => addon.startFileRead(port, id, reader, Math.min(length, scratch.length), position),
+      (result, id) => {
+        if (result >= 0) addon.takeOutput(this.port.id, id, scratch);
+        done(result === -ERROR_HANDLE_EOF ? 0 : portable(result), scratch);
+      },
+    );
+  }
+
+  override write(file: Handle, bytes: Uint8Array, position: number, done: Done): void {
+    super.write(this.descriptorOf(file, position), bytes, position, done);
+  }
+
+  override close(file: Handle, done: Done): void {
+    const reader = this.readers.get(file);
+    if (reader !== undefined) this.port.release(reader);
+    this.readers.delete(file);
+    super.close(file, done);
+  }
+
+  private addReader(fd: number, done: Done): void {
+    const original = addon.duplicateDescriptor(this.port.id, fd);
+    if (original < 0) {
+      done(fd);
+      return;
+    }
+    this.port.start(
+      (port, id) => addon.startReopen(port, id, original),
+      (reader) => {
+        this.port.release(original);
+        if (reader >= 0) this.readers.set(fd, reader);
+        done(fd);
+      },
+    );
+  }
+
+  /** Only an adopted stream has no position, and its handle is not its descriptor. */
+  private descriptorOf(file: Handle, position: number): number {
+    return position === CURRENT_POSITION ? (this.port.endpoints.get(file) as AdoptedFile).fd : file;
+  }
+}

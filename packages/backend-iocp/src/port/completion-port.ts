@@ -1,0 +1,119 @@
+import { backendUnavailable, codeOf, type Handle, type LoopPort } from '@anyloop/core';
+import { addon, type Win32Result } from '../addon.js';
+import { portable } from '../errors.js';
+import type { Endpoint } from './endpoint.js';
+
+/** Makes the native call that starts operation `id`. */
+export type Issue = (port: number, id: number) => Win32Result;
+
+/** Gets an operation's result, inside a batch. `id` is good for `takeOutput` until this returns. */
+export type Completion = (result: Win32Result, id: number) => void;
+
+/** Something with operations to start once the turn has shown what is still wanted. */
+export interface Armable {
+  arm(): void;
+}
+
+/** The loop's completion port. A waiter thread blocks on it, and each wake-up delivers one batch. */
+export class CompletionPort {
+  /** Names the port in native calls. */
+  readonly id: number;
+  /** All that the loop has been given a handle for. */
+  readonly endpoints = new Map<Handle, Endpoint>();
+  closed = false;
+  private readonly packets = new Int32Array(addon.BATCH_SIZE * addon.COMPLETION_WORDS);
+  /** By operation id. */
+  private readonly completions: (Completion | undefined)[] = [];
+  private readonly freeIds: number[] = [];
+  private nextBatch: (() => void)[] = [];
+  private unarmed = new Set<Armable>();
+  /** From a wake-up until the thread waits again. */
+  private awake = false;
+
+  constructor(readonly loop: LoopPort) {
+    this.id = addon.openPort(this.onWake);
+    if (this.id < 0) {
+      const reason = `a completion port could not be made (${codeOf(portable(this.id))})`;
+      throw backendUnavailable('iocp', reason, "Close some handles, or use the 'node' backend.");
+    }
+    addon.arm(this.id);
+  }
+
+  /** Starts an operation and gives its id. One that finishes at once, and so has no packet, waits for a batch too. */
+  start(issue: Issue, done: Completion): number {
+    const id = this.freeIds.pop() ?? this.completions.length;
+    this.completions[id] = done;
+    const result = issue(this.id, id);
+    if (result !== addon.PENDING) this.inNextBatch(() => this.complete(id, result));
+    return id;
+  }
+
+  /** Its completion still comes, and may still be a success. */
+  cancel(id: number): void {
+    addon.cancel(this.id, id);
+  }
+
+  /** Closes a handle that no operation is using. */
+  release(handle: Handle): void {
+    addon.release(this.id, handle);
+  }
+
+  inNextBatch(task: () => void): void {
+    if (this.nextBatch.push(task) === 1 && !this.awake) addon.wake(this.id);
+  }
+
+  armLater(armable: Armable): void {
+    this.unarmed.add(armable);
+    if (!this.awake) this.loop.requestFlush();
+  }
+
+  flush(): void {
+    if (!this.awake && !this.closed) this.armAll();
+  }
+
+  /** Cancels what is under way, waits for the kernel to let go of it, and closes every handle. */
+  close(): void {
+    if (this.closed) return;
+    this.closed = true;
+    addon.closePort(this.id);
+  }
+
+  private readonly onWake = (): void => {
+    if (this.closed) return;
+    this.awake = true;
+    // Waiting again at once would let a busy port wake JavaScript over and over before Node's timers get a turn.
+    setImmediate(this.sleep);
+    this.loop.batch(this.deliver);
+  };
+
+  private readonly deliver = (): void => {
+    const { packets, nextBatch } = this;
+    this.nextBatch = [];
+    const stride = addon.COMPLETION_WORDS;
+    const end = addon.collect(this.id, packets) * stride;
+    for (const task of nextBatch) task();
+    for (let at = 0; at < end; at += stride) this.complete(packets[at] as number, packets[at + 1] as number);
+  };
+
+  private readonly sleep = (): void => {
+    if (this.closed) return;
+    this.armAll();
+    this.awake = false;
+    if (this.nextBatch.length > 0) addon.wake(this.id);
+    addon.arm(this.id);
+  };
+
+  private armAll(): void {
+    const { unarmed } = this;
+    if (unarmed.size === 0) return;
+    this.unarmed = new Set();
+    for (const armable of unarmed) armable.arm();
+  }
+
+  private complete(id: number, result: Win32Result): void {
+    const done = this.completions[id] as Completion;
+    this.completions[id] = undefined;
+    done(result, id);
+    this.freeIds.push(id);
+  }
+}

@@ -1,0 +1,151 @@
+import {
+  type Address,
+  type BindSettings,
+  type DatagramOptions,
+  type DatagramSink,
+  type DatagramSystem,
+  failureOf,
+  type Handle,
+  type InetAddress,
+  type OutgoingDatagram,
+  type Result,
+} from '@anyloop/core';
+import { addon, type Win32Result } from '../addon.js';
+import { portable } from '../errors.js';
+import type { CompletionPort } from '../port/completion-port.js';
+import { asDestination, decode, encode, encodeHost, isIpv6, sockaddr, zoneOf } from './addresses.js';
+import { PolledSocket } from './polled-socket.js';
+import { bind, claimPort, openSocket, setBufferSizes, setInteger, setNonBlocking } from './setup.js';
+
+/** Holds the largest datagram, so none is cut short here. */
+const scratch = new Uint8Array(64 * 1024);
+
+class UdpSocket extends PolledSocket {
+  constructor(
+    port: CompletionPort,
+    socket: Handle,
+    readonly ipv6: boolean,
+  ) {
+    super(port, socket);
+  }
+
+  /** Fills `sockaddr`. An IPv6 socket reaches an IPv4 peer by its mapped address. */
+  encodePeer(address: Address): Result {
+    if ('path' in address || (isIpv6(address.host) && !this.ipv6)) return failureOf('EAFNOSUPPORT');
+    const { host, port } = asDestination(address);
+    return encode({ host: this.ipv6 && !isIpv6(host) ? `::ffff:${host}` : host, port });
+  }
+}
+
+/** Windows calls it a reset when the peer's port is closed. */
+function datagramResult(result: Win32Result): Result {
+  const translated = portable(result);
+  return translated === failureOf('ECONNRESET') ? failureOf('ECONNREFUSED') : translated;
+}
+
+/** Writes the four bytes that name an interface: its index for IPv6, and its address for IPv4. */
+function encodeInterface(name: string | undefined, ipv6: boolean, bytes: Buffer, start: number): Result {
+  if (name === undefined) return 0;
+  if (isIpv6(name) !== ipv6) return failureOf('EINVAL');
+  if (!ipv6) return encodeHost(name, bytes, start);
+  const index = zoneOf(name);
+  if (index > 0) bytes.writeUInt32LE(index, start);
+  return Math.min(index, 0);
+}
+
+function setMulticastInterface(socket: Handle, name: string | undefined): Result {
+  if (name === undefined) return 0;
+  const value = Buffer.alloc(4);
+  const [level, option] = isIpv6(name)
+    ? [addon.IPPROTO_IPV6, addon.IPV6_MULTICAST_IF]
+    : [addon.IPPROTO_IP, addon.IP_MULTICAST_IF];
+  return encodeInterface(name, isIpv6(name), value, 0) || portable(addon.setOption(socket, level, option, value));
+}
+
+/** UDP by non-blocking calls, one for each datagram, on the readiness of AFD polls. */
+export class Datagrams implements DatagramSystem {
+  constructor(private readonly port: CompletionPort) {}
+
+  bind(address: Address, settings: BindSettings): Result {
+    if ('path' in address) return failureOf('ENOTSUP');
+    const socket = openSocket(this.port, address.host, addon.SOCK_DGRAM, (made) =>
+      this.prepare(made, address, settings),
+    );
+    if (socket >= 0) this.port.endpoints.set(socket, new UdpSocket(this.port, socket, isIpv6(address.host)));
+    return socket;
+  }
+
+  connect(handle: Handle, remote: Address): Result {
+    const length = this.socket(handle).encodePeer(remote);
+    if (length < 0) return length;
+    addon.reportIcmpErrors(handle, true);
+    return portable(addon.connect(handle, sockaddr, 0, length));
+  }
+
+  configure(handle: Handle, options: DatagramOptions): Result {
+    const { ttl, multicastTtl, multicastLoopback } = options;
+    const setIp = (ipv4Name: number, ipv6Name: number, value: number | boolean | undefined): Result => {
+      const ipv4Result = setInteger(handle, addon.IPPROTO_IP, ipv4Name, value);
+      // An IPv6 socket takes the IPv4 option too, for its mapped peers, but only if it can have any.
+      return this.socket(handle).ipv6 ? setInteger(handle, addon.IPPROTO_IPV6, ipv6Name, value) : ipv4Result;
+    };
+    return (
+      setInteger(handle, addon.SOL_SOCKET, addon.SO_BROADCAST, options.broadcast) ||
+      setIp(addon.IP_TTL, addon.IPV6_UNICAST_HOPS, ttl) ||
+      setIp(addon.IP_MULTICAST_TTL, addon.IPV6_MULTICAST_HOPS, multicastTtl) ||
+      setIp(addon.IP_MULTICAST_LOOP, addon.IPV6_MULTICAST_LOOP, multicastLoopback) ||
+      setMulticastInterface(handle, options.multicastInterface) ||
+      setBufferSizes(handle, options)
+    );
+  }
+
+  setMembership(handle: Handle, member: boolean, group: string, networkInterface: string | undefined): Result {
+    const [level, join, leave, groupLength] = isIpv6(group)
+      ? [addon.IPPROTO_IPV6, addon.IPV6_ADD_MEMBERSHIP, addon.IPV6_DROP_MEMBERSHIP, 16]
+      : [addon.IPPROTO_IP, addon.IP_ADD_MEMBERSHIP, addon.IP_DROP_MEMBERSHIP, 4];
+    const request = Buffer.alloc(groupLength + 4);
+    return (
+      encodeHost(group, request, 0) ||
+      encodeInterface(networkInterface, isIpv6(group), request, groupLength) ||
+      portable(addon.setOption(handle, level, member ? join : leave, request))
+    );
+  }
+
+  receive(handle: Handle, limit: number, sink: DatagramSink): Result {
+    for (let count = 0; count < limit; count++) {
+      const length = datagramResult(addon.receiveFrom(handle, scratch, sockaddr));
+      if (length < 0) return count || length;
+      sink(scratch, 0, length, decode());
+    }
+    return limit;
+  }
+
+  send(handle: Handle, datagrams: readonly OutgoingDatagram[], first: number): Result {
+    const socket = this.socket(handle);
+    for (let index = first; index < datagrams.length; index++) {
+      const result = this.sendOne(socket, datagrams[index] as OutgoingDatagram);
+      if (result < 0) return index - first || result;
+    }
+    return datagrams.length - first;
+  }
+
+  private prepare(socket: Handle, address: InetAddress, { reuseAddress, ipv6Only }: BindSettings): Result {
+    // Left on, one peer that has gone away fails a receive that others are waiting for.
+    addon.reportIcmpErrors(socket, false);
+    return (
+      setNonBlocking(socket) ||
+      (reuseAddress ? setInteger(socket, addon.SOL_SOCKET, addon.SO_REUSEADDR, true) : claimPort(socket, address)) ||
+      bind(socket, address, ipv6Only)
+    );
+  }
+
+  private sendOne(socket: UdpSocket, { bytes, to }: OutgoingDatagram): Result {
+    if (to === undefined) return datagramResult(addon.send(socket.handle, bytes, 0, bytes.length));
+    const length = socket.encodePeer(to);
+    return length < 0 ? length : datagramResult(addon.sendTo(socket.handle, bytes, sockaddr, 0, length));
+  }
+
+  private socket(handle: Handle): UdpSocket {
+    return this.port.endpoints.get(handle) as UdpSocket;
+  }
+}
