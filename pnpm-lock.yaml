@@ -185,6 +185,9 @@ importers:
 
   .:
     devDependencies:
+      '@anyloop/backend-sim':
+        specifier: 0.1.0
+        version: link:packages/backend-sim
       '@anyloop/conformance':
         specifier: 0.1.0
         version: link:packages/conformance
@@ -323,6 +326,15 @@ importers:
       '@anyloop/posix':
         specifier: 0.1.0
         version: link:../posix
+
+  packages/backend-sim:
+    dependencies:
+      '@anyloop/core':
+        specifier: 0.1.0
+        version: link:../core
+      zod:
+        specifier: ^4.6.0
+        version: 4.6.7
 
   packages/backend-uring:
     dependencies:

@@ -1,0 +1,2 @@
+export type * from './api.js';
+export { explore, simulate, type Test } from './simulate.js';
