@@ -7,7 +7,7 @@ import timers from 'node:timers';
 /** Kept from load time, so that a test runner's fake timers cannot stop the simulator. */
 const { setImmediate } = timers;
 
-const STEPS_PER_PASS = 64;
+const STEPS_PER_PASS = 24;
 
 /** How many passes a step waits for other code's immediates. It is bounded because that code may be polling. */
 const PATIENCE = 50;

@@ -3,7 +3,7 @@ import { Scheduler } from './scheduler.js';
 import { Timeline } from './timeline.js';
 
 /** Each seed takes one of these as its chance of cutting a transfer short: some bugs need chaos, and some need calm. */
-const FRAGMENTATIONS = [0.05, 0.2, 0.5];
+const FRAGMENTATIONS = [0.02, 0.1, 0.3];
 
 /** How far from either end of a transfer a cut counts as near it. Length prefixes and delimiters are there. */
 const EDGE = 8;

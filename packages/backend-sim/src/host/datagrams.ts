@@ -11,7 +11,6 @@ import {
   type Result,
   WOULD_BLOCK,
 } from '@anyloop/core';
-import { sampleOf } from '../engine/timeline.js';
 import { DatagramSocket } from '../net/datagram.js';
 import type { Process } from './process.js';
 
@@ -86,6 +85,6 @@ export class SimDatagrams implements DatagramSystem {
   #record(event: string, socket: DatagramSocket, arrow: string, peer: Address, bytes: Uint8Array): void {
     const { machine } = this.#process;
     const subject = { toString: () => `${socket} ${arrow} ${machine.network.nameOf(peer)}` };
-    machine.record(event, subject, bytes.length, sampleOf(bytes, 0, bytes.length));
+    machine.record(event, subject, bytes.length, bytes);
   }
 }

@@ -13,7 +13,6 @@ import {
 import type { Inode } from '../disk/inode.js';
 import { copyOf } from '../engine/queues.js';
 import type { Range } from '../engine/random.js';
-import { sampleOf } from '../engine/timeline.js';
 import type { Call } from './faults.js';
 import { HandleTable } from './handles.js';
 import type { Machine } from './machine.js';
@@ -63,7 +62,7 @@ export class SimFiles implements FileSystem {
       const { cached } = file.inode;
       const result = failure || this.#machine.world.portion(Math.max(0, Math.min(length, cached.size - position)));
       const bytes = result > 0 ? cached.read(position, result) : NO_BYTES;
-      this.#machine.record('read', `${file.path} at ${position}`, result, sampleOf(bytes, 0, result));
+      this.#machine.record('read', `${file.path} at ${position}`, result, bytes);
       done(result, bytes);
     });
   }
@@ -74,7 +73,7 @@ export class SimFiles implements FileSystem {
     const result = failure || this.#machine.world.portion(bytes.length);
     if (result > 0) file.inode.change({ position, bytes: copyOf(bytes, 0, result) }, this.#now());
     if (result !== WOULD_BLOCK) {
-      this.#machine.record('write', `${file.path} at ${position}`, result, sampleOf(bytes, 0, result));
+      this.#machine.record('write', `${file.path} at ${position}`, result, bytes);
     }
     this.#finish(done, result);
   }

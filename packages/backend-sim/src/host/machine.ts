@@ -51,8 +51,8 @@ export class Machine {
     return [...this.streams].filter(({ lane }) => lane.route === route);
   }
 
-  record(event: string, subject: Subject, result?: Result, sample?: string): void {
-    this.world.timeline.record(this.name, event, subject, result, sample);
+  record(event: string, subject: Subject, result?: Result, bytes?: Uint8Array, start?: number): void {
+    this.world.timeline.record(this.name, event, subject, result, bytes, start);
   }
 
   crash(silent: boolean): void {

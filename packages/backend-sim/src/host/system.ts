@@ -12,7 +12,6 @@ import {
   type TcpInfo,
   WOULD_BLOCK,
 } from '@anyloop/core';
-import { sampleOf } from '../engine/timeline.js';
 import { connect } from '../net/connect.js';
 import { Listener } from '../net/listener.js';
 import { Lane } from '../net/route.js';
@@ -139,7 +138,7 @@ export class SimSystem implements System {
   }
 
   #transferred(event: string, stream: Stream, result: Result, bytes: Uint8Array, start: number): Result {
-    if (result !== WOULD_BLOCK) this.#process.machine.record(event, stream, result, sampleOf(bytes, start, result));
+    if (result !== WOULD_BLOCK) this.#process.machine.record(event, stream, result, bytes, start);
     return result;
   }
 }

@@ -196,7 +196,7 @@ export class DatagramSocket extends KernelSocket {
     const { network } = this.machine;
     const route = network.route(this.machine, target);
     const subject = { toString: () => `${network.nameOf(packet.from)} → ${network.nameOf(packet.to)}` };
-    const note = (fate: string) => target.record(fate, subject, packet.bytes.length);
+    const note = (fate: string) => target.record(fate, subject, packet.bytes.length, packet.bytes);
     route.carryDatagram(() => {
       const receivers = this.#receiversOf(packet, target);
       for (const receiver of receivers) {
