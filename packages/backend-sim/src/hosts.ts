@@ -57,7 +57,7 @@ export class Hosts {
     return [...this.#boots].flatMap(([{ name }, boots]) =>
       boots.map(({ loop, process }) => ({
         host: process.isAlive ? name : `${name} (crashed, so this never ends)`,
-        holds: loop.holds(),
+        holds: loop.holds().map((hold) => ({ ...hold, description: this.network.withNames(hold.description) })),
       })),
     );
   }

@@ -15,9 +15,15 @@ function codedError(code: string, ...paragraphs: string[]): Error {
   return Object.assign(new Error(paragraphs.join('\n')), { code });
 }
 
+function describeHold({ kind, description, operations }: Hold): string {
+  const names = operations.join(', ');
+  if (kind === 'timer') return description;
+  return kind === 'operation' ? description.replace(kind, names) : `${names} on ${description}`;
+}
+
 function describeWaiting(loops: Waiting[]): string {
   const lines = loops.flatMap(({ host, holds }) => {
-    const shown = holds.slice(0, MAX_HOLDS_SHOWN).map((hold) => `${hold.operations.join(', ')} on ${hold.description}`);
+    const shown = holds.slice(0, MAX_HOLDS_SHOWN).map(describeHold);
     if (holds.length > shown.length) shown.push(`and ${holds.length - shown.length} more`);
     return shown.map((line) => `  ${host}: ${line}`);
   });

@@ -179,6 +179,14 @@ describe('resets and crashes', () => {
       expect(await codeOf(sim.host('server').listen(ANY))).toBe('ok');
     }));
 
+  test("a test can still close a crashed host's loop", () =>
+    explore({ seeds: 10 }, async (sim) => {
+      const loop = sim.host('server');
+      await Promise.all([connection(sim), loop.open('/log', 'w'), loop.bind(ANY)]);
+      sim.crash('server');
+      expect(await codeOf(loop.close())).toBe('ok');
+    }));
+
   test('a crash leaves socket files behind', () =>
     simulate(async (sim) => {
       await sim.host('a').listen({ path: '/run/a.sock' });

@@ -117,7 +117,7 @@ describe('a failure', () => {
     });
     const { code, message } = await failureOf(run);
     expect(code).toBe('ERR_SIM_DEADLOCK');
-    expect(message).toMatch(/client: read on socket/);
+    expect(message).toMatch(/client: read on socket server:7000/);
     expect(message).toMatch(/idle: accept on listener/);
   });
 
@@ -127,7 +127,7 @@ describe('a failure', () => {
       sim.crash('a');
       await sleeping;
     });
-    expect((await failureOf(run)).message).toMatch(/a \(crashed/);
+    expect((await failureOf(run)).message).toMatch(/a \(crashed.*: sleep$/m);
   });
 
   test('by waiting for a real timer names the remedy', async () => {

@@ -109,9 +109,10 @@ export class SimFiles implements FileSystem {
   }
 
   close(handle: Handle, done: Done): void {
-    if (this.#process.isAlive) this.#machine.record('close', this.#file(handle).path);
-    this.#files.remove(handle);
-    this.#finish(done, 0);
+    const { path } = this.#files.remove(handle) as OpenFile;
+    if (this.#process.isAlive) this.#finish(done, this.#process.traced('close', path, 0));
+    // Only the test's own clean-up can still close a crashed host's file, and that must not hang.
+    else this.#machine.world.scheduler.turnAt(this.#now(), () => done(0));
   }
 
   rename(from: string, to: string, done: Done): void {

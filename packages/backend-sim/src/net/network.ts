@@ -60,9 +60,13 @@ export class Network {
     return machine && [machine.address];
   }
 
-  /** An address for people to read, with the host's name in place of its number. */
+  /** An address for people to read. */
   nameOf(address: Address): string {
-    const machine = 'host' in address && this.#byAddress.get(canonical(address.host));
-    return formatAddress(machine ? { ...address, host: machine.name } : address);
+    return this.withNames(formatAddress('host' in address ? { ...address, host: canonical(address.host) } : address));
+  }
+
+  /** Puts hosts' names in place of their addresses. */
+  withNames(text: string): string {
+    return text.replace(/\b10(\.\d+){3}/g, (ip) => this.#byAddress.get(ip)?.name ?? ip);
   }
 }
