@@ -40,6 +40,8 @@ export class TcpStream extends PolledSocket implements Stream {
   private events: ChannelEvents | undefined;
   private receiving = false;
   private awaitingData = false;
+  /** Data was there already when last asked for, so the next batch fetches more without waiting, until there is none. */
+  private busy = false;
 
   static connect(
     port: CompletionPort,
@@ -130,8 +132,16 @@ export class TcpStream extends PolledSocket implements Stream {
     super.startWaiting();
     if (!this.receiving || this.awaitingData) return;
     this.awaitingData = true;
+    if (this.busy) {
+      this.port.inNextBatch(() => this.fetch(0));
+      return;
+    }
     this.start(
-      (port, id) => addon.startEmptyReceive(port, id, this.handle),
+      (port, id) => {
+        const result = addon.startEmptyReceive(port, id, this.handle);
+        this.busy = result !== addon.PENDING;
+        return result;
+      },
       (result) => this.fetch(portable(result)),
     );
   }
@@ -144,7 +154,10 @@ export class TcpStream extends PolledSocket implements Stream {
       const buffer = events.waitingBuffer() ?? scratch;
       const { length } = buffer;
       const result = this.read(buffer, 0, length);
-      if (result === WOULD_BLOCK && awaited === 0) break;
+      if (result === WOULD_BLOCK && awaited === 0) {
+        this.busy = false;
+        break;
+      }
       if (result <= 0) {
         this.receiving = false;
         events.receiveEnded(result === WOULD_BLOCK ? awaited : result);
