@@ -5,7 +5,7 @@ import type { TLSSocket } from 'node:tls';
 import type { Loop } from '@anyloop/core';
 import type { DialOptions } from './dial.js';
 import { SocketStream } from './socket-stream.js';
-import { connectWrapper } from './wrappers.js';
+import { connectWrapper, leaveEndingToTls } from './wrappers.js';
 
 /** The options of `https.Agent`, and the loop to connect on. */
 export interface AgentOptions extends HttpsAgentOptions {
@@ -54,11 +54,12 @@ export class Agent extends BaseAgent {
   }
 
   override createConnection(options: ConnectionOptions): Duplex {
-    const transport = new SocketStream({ loop: this.#loop });
+    const transport = new SocketStream({ loop: this.#loop, autoDestroy: !options[SECURE] });
     // Wrapped first, so that TLS options that Node refuses leave no connection behind.
     const stream = options[SECURE]
       ? connectWrapper(super.createConnection({ ...options, socket: transport }) as TLSSocket, transport)
       : transport;
+    if (options[SECURE]) leaveEndingToTls(transport);
     transport.connect(options as DialOptions);
     if (options.keepAlive) transport.setKeepAlive(true, options.keepAliveInitialDelay);
     if (options.timeout) stream.setTimeout(options.timeout);

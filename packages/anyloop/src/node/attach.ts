@@ -26,7 +26,9 @@ class Attachment {
   readonly accept = async (socket: Socket): Promise<void> => {
     const server = this.#server;
     const { allowHalfOpen, highWaterMark, pauseOnConnect: paused } = server;
-    const stream = Object.assign(new SocketStream({ socket, allowHalfOpen, highWaterMark, paused }), { server });
+    const autoDestroy = !(server instanceof TlsServer);
+    const options = { socket, allowHalfOpen, highWaterMark, paused, autoDestroy };
+    const stream = Object.assign(new SocketStream(options), { server });
     if (server.maxConnections && this.connections >= server.maxConnections) return this.#drop(stream);
     if (server.keepAlive) stream.setKeepAlive(true, (server.keepAliveInitialDelay ?? 0) * 1000);
     this.connections++;
@@ -105,6 +107,7 @@ export async function attach(listener: Listener, server: Server, options: ServeO
     server.off('session', attachment.onSession);
     detach();
     // Stops the server's timers, and emits 'close'.
-    await once(server.close(), 'close');
+    server.close();
+    await once(server, 'close');
   }
 }

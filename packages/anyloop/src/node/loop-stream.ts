@@ -1,5 +1,5 @@
 import { Duplex } from 'node:stream';
-import { type Socket, throwLater } from '@anyloop/core';
+import { type CodedError, type Socket, throwLater } from '@anyloop/core';
 
 /** How a stream treats its socket. */
 export interface StreamOptions {
@@ -7,6 +7,11 @@ export interface StreamOptions {
   allowHalfOpen?: boolean;
   /** How many bytes each direction buffers before it pushes back. */
   highWaterMark?: number;
+  /**
+   * `false` leaves destroying the stream to its user when both directions are done. Pass it if node:tls is to wrap the
+   * stream, because a `TLSSocket` drops what it has decrypted but not yet delivered when its transport closes.
+   */
+  autoDestroy?: boolean;
 }
 
 type Callback = (error?: Error | null) => void;
@@ -32,8 +37,8 @@ export abstract class LoopStream extends Duplex {
   #lastWrite: Promise<void> | undefined;
   readonly #queueLimit: number;
 
-  constructor({ allowHalfOpen = false, highWaterMark }: StreamOptions) {
-    super({ allowHalfOpen, highWaterMark, decodeStrings: false, emitClose: false });
+  constructor({ allowHalfOpen = false, highWaterMark, autoDestroy }: StreamOptions) {
+    super({ allowHalfOpen, highWaterMark, autoDestroy, decodeStrings: false, emitClose: false });
     this.#queueLimit = this.writableHighWaterMark;
   }
 
@@ -76,7 +81,7 @@ export abstract class LoopStream extends Duplex {
 
   override _final(callback: Callback): void {
     if (!this.transport) this.#wait(() => this._final(callback), callback);
-    else this.#whenDone(this.transport.shutdown(), callback);
+    else this.#whenDone(this.transport.shutdown().catch(ignoreGonePeer), callback);
   }
 
   /** Sends what has been written, as node:net would have by now: node:http destroys right after an error response. */
@@ -163,6 +168,11 @@ export abstract class LoopStream extends Duplex {
     this.#early = undefined;
     early?.(error);
   }
+}
+
+/** node:net does not count it as an error that nobody is left to hear of the end. */
+function ignoreGonePeer(error: CodedError): void {
+  if (error.syscall !== 'shutdown') throw error;
 }
 
 function closedBeforeConnection(): Error {

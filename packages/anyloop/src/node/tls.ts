@@ -83,10 +83,10 @@ export function startTls(
     const { signal, timeout = HANDSHAKE_TIMEOUT, ref, isServer, ...settings } = { ...tlsOptions, ...options };
     if (!(timeout >= 0)) throw argumentError('ERR_OUT_OF_RANGE', 'timeout', 'at least 0', timeout);
 
-    const transport = new SocketStream({ socket, allowHalfOpen: true });
+    const transport = new SocketStream({ socket, allowHalfOpen: true, autoDestroy: false });
     const onAbort = () => fail(abortError(signal as AbortSignal));
-    const onTimeout = () =>
-      fail(systemError('ETIMEDOUT', 'startTls', socket.remoteAddress, 'the handshake took too long'));
+    const giveUp = (code: string, reason: string) => fail(systemError(code, 'startTls', socket.remoteAddress, reason));
+    const onTimeout = () => giveUp('ETIMEDOUT', 'the handshake took too long');
     const timer = setTimeout(onTimeout, Math.min(timeout, 2 ** 31 - 1)).unref();
     let settled = false;
     const settle = () => {
@@ -111,6 +111,7 @@ export function startTls(
       signal?.addEventListener('abort', onAbort);
       if (ref === false) socket.unref();
       transport.on('error', (error) => settled || fail(error));
+      transport.on('end', () => settled || giveUp('ECONNRESET', 'the peer left during the handshake'));
       if (isServer) acceptTls(serverFor(settings), transport, onOutcome);
       else connectTls(transport, settings as ClientTlsOptions, onOutcome);
     } catch (error) {

@@ -45,6 +45,11 @@ export function connectWrapper<T extends NetSocket>(wrapper: T, transport: Socke
   return Object.defineProperties(wrapper, forwarded);
 }
 
+/** Call it once a `TLSSocket` has copied `allowHalfOpen`. It then ends the transport when its own writes are out. */
+export function leaveEndingToTls(transport: SocketStream): void {
+  transport.allowHalfOpen = true;
+}
+
 /**
  * Gives `transport` to a TLS server, and tells `onOutcome` how its handshake ended, ahead of the server's listeners.
  * The server makes its `TLSSocket` out of sight, and that socket reports to whichever object got the connection. So
@@ -66,4 +71,5 @@ export function acceptTls(
     return server.emit(event, ...args);
   };
   Reflect.apply(server.emit, view, ['connection', transport]);
+  leaveEndingToTls(transport);
 }

@@ -83,7 +83,7 @@ export class Stream<Inner extends Duplex = Duplex> extends Source implements Cha
       count += size;
     }
     this.#buffered -= count;
-    if (this.#buffered < READ_AHEAD) this.readOn();
+    if (this.wantsInput) this.readOn();
     return count;
   }
 
@@ -198,6 +198,7 @@ export class Stream<Inner extends Duplex = Duplex> extends Source implements Cha
     this.failure ||= failureFrom(error, this.otherErrors);
     // What a paused stream had read before it failed is still owed to the reader.
     this.inner.read();
+    this.inner.destroy(error);
     this.wake();
   }
 
@@ -223,7 +224,7 @@ export class Stream<Inner extends Duplex = Duplex> extends Source implements Cha
   #arrived(chunk: Uint8Array): void {
     this.#chunks.push(chunk);
     this.#buffered += chunk.length;
-    if (this.#buffered >= READ_AHEAD) this.inner.pause();
+    if (!this.wantsInput) this.inner.pause();
     this.wake();
   }
 
@@ -247,10 +248,10 @@ export class Stream<Inner extends Duplex = Duplex> extends Source implements Cha
       this.#buffered -= chunk.length;
       events.received(chunk, 0, chunk.length);
     }
-    if (!this.#receiving) return;
+    if (this.wantsInput) this.readOn();
     const ending = this.#ending();
-    this.#receiving = ending === undefined;
-    if (ending === undefined) this.readOn();
-    else events.receiveEnded(ending);
+    if (!this.#receiving || ending === undefined) return;
+    this.#receiving = false;
+    events.receiveEnded(ending);
   }
 }

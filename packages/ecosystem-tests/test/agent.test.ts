@@ -1,0 +1,128 @@
+import { once } from 'node:events';
+import * as http from 'node:http';
+import * as https from 'node:https';
+import type { LookupFunction } from 'node:net';
+import * as tls from 'node:tls';
+import type { Loop } from 'anyloop';
+import { Agent, type AgentOptions } from 'anyloop/node';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { localhost } from './support/certificates.js';
+import { BACKENDS, HOST, listen, listenWithNode, loopOn, runScript, text } from './support/network.js';
+
+const trusting = { ca: localhost.cert, servername: 'localhost' };
+const tellPort: http.RequestListener = (request, response) => response.end(`${request.socket.remotePort}`);
+
+async function get(url: string, options: https.RequestOptions): Promise<string> {
+  const [response] = await once((url.startsWith('https') ? https : http).get(url, options), 'response');
+  return text(response);
+}
+
+describe.each(BACKENDS)('Agent on %s', (backend) => {
+  function agentWith(options: AgentOptions = {}) {
+    const loop = loopOn(backend);
+    const agent = new Agent({ loop, ...options });
+    onTestFinished(() => agent.destroy());
+    return { loop, agent };
+  }
+
+  test('one agent serves http and https, and keeps a connection to each', async () => {
+    const { loop, agent } = agentWith({ keepAlive: true, ...trusting });
+    const plain = `http://${HOST}:${await listenWithNode(http.createServer(tellPort))}`;
+    const secure = `https://${HOST}:${await listenWithNode(https.createServer(localhost, tellPort))}`;
+    const first = [await get(plain, { agent }), await get(secure, { agent })];
+    expect([await get(plain, { agent }), await get(secure, { agent })]).toEqual(first);
+    expect(loop.metrics().operations.connects).toBe(2);
+  });
+
+  test('never sends an https request over a pooled plain connection', async () => {
+    const { agent } = agentWith({ keepAlive: true });
+    const port = await listenWithNode(http.createServer(tellPort));
+    await get(`http://${HOST}:${port}`, { agent });
+    const request = https.get({ host: HOST, port, agent });
+    expect(await once(request, 'error')).toMatchObject([{ code: expect.stringMatching(/EPROTO|ERR_SSL/) }]);
+  });
+
+  test("takes each protocol's default port, and leaves it out of the Host header", async () => {
+    const asked: unknown[] = [];
+    const loop = {
+      connect: ({ port }: { port: number }) => Promise.reject(new Error(`port ${port}`)),
+    } as unknown as Loop;
+    const agent = new Agent({ loop });
+    for (const request of [http.get('http://example.test', { agent }), https.get('https://example.test', { agent })]) {
+      request.on('error', (error) => asked.push([request.getHeader('host'), error.message]));
+    }
+    await expect.poll(() => asked).toHaveLength(2);
+    expect(asked.sort()).toEqual([
+      ['example.test', 'port 443'],
+      ['example.test', 'port 80'],
+    ]);
+  });
+
+  test('verifies certificates and names', async () => {
+    const { agent } = agentWith({ keepAlive: true });
+    const url = `https://${HOST}:${await listenWithNode(https.createServer(localhost, tellPort))}`;
+    await get(url, { agent, rejectUnauthorized: false });
+    await expect(get(url, { agent })).rejects.toMatchObject({ code: 'DEPTH_ZERO_SELF_SIGNED_CERT' });
+    await expect(get(url, { agent, ca: localhost.cert })).rejects.toMatchObject({
+      code: 'ERR_TLS_CERT_ALTNAME_INVALID',
+    });
+  });
+
+  test('resumes TLS sessions', async () => {
+    const { agent } = agentWith(trusting);
+    const server = https.createServer(localhost, ({ socket }, out) =>
+      out.end(`${(socket as tls.TLSSocket).isSessionReused()}`),
+    );
+    const url = `https://${HOST}:${await listenWithNode(server)}`;
+    expect([await get(url, { agent }), await get(url, { agent })]).toEqual(['false', 'true']);
+  });
+
+  test('a slow reader gets all of an https response that ends with the connection', async () => {
+    const { loop, agent } = agentWith(trusting);
+    const body = 'x'.repeat(40_000);
+    const server = tls.createServer(localhost, (peer) => peer.resume().end(`HTTP/1.0 200 OK\r\n\r\n${body}`));
+    const request = https.get({ host: HOST, port: await listenWithNode(server), agent });
+    const [response] = await once(request, 'response');
+    await loop.sleep(50);
+    expect(await text(response)).toBe(body);
+  });
+
+  test('keeps to maxSockets', async () => {
+    const { agent } = agentWith({ keepAlive: true, maxSockets: 2 });
+    const url = `http://${HOST}:${await listenWithNode(http.createServer(tellPort))}`;
+    const ports = await Promise.all(Array.from({ length: 10 }, () => get(url, { agent })));
+    expect(new Set(ports).size).toBe(2);
+  });
+
+  test("resolves names with the request's own lookup", async () => {
+    const { agent } = agentWith();
+    const port = await listenWithNode(http.createServer((request, response) => response.end(request.headers.host)));
+    const lookup: LookupFunction = (_host, _options, callback) => callback(null, HOST, 4);
+    expect(await get(`http://service.test:${port}`, { agent, lookup })).toBe(`service.test:${port}`);
+    const refuse: LookupFunction = (_host, _options, callback) => callback(new Error('not allowed'), '');
+    await expect(get(`http://localhost:${port}`, { agent, lookup: refuse })).rejects.toThrow('not allowed');
+  });
+
+  test.each(['http', 'https'] as const)('reports timeouts and refusals over %s', async (scheme) => {
+    const { loop, agent } = agentWith();
+    const listener = await listen(loop);
+    const url = `${scheme}://${HOST}:${listener.address.port}`;
+    const request = { http, https }[scheme].get(url, { agent, timeout: 10 });
+    await once(request, 'timeout');
+    await once(request.destroy(), 'error');
+    await listener.close();
+    await expect(get(url, { agent })).rejects.toMatchObject({ code: 'ECONNREFUSED' });
+  });
+
+  test('pooled connections let the process exit', async () => {
+    const server = https.createServer({ ...localhost, keepAliveTimeout: 0 }, (_request, out) => out.end('done'));
+    const output = await runScript(
+      backend,
+      `import { get } from 'node:https';
+       import { Agent } from 'anyloop/node';
+       const agent = new Agent({ keepAlive: true, ...${JSON.stringify(trusting)} });
+       get('https://${HOST}:${await listenWithNode(server)}', { agent }, (response) => response.pipe(process.stdout));`,
+    );
+    expect(output).toBe('done');
+  });
+});

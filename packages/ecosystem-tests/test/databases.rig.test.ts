@@ -1,0 +1,62 @@
+import { randomBytes } from 'node:crypto';
+import { SocketStream, toDuplex } from 'anyloop/node';
+import { AbstractConnector, Redis } from 'ioredis';
+import pg from 'pg';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { localhost } from './support/certificates.js';
+import { type Daemon, startPostgres, startRedis } from './support/daemons.js';
+import { HOST, loopOn } from './support/network.js';
+
+let postgres: Daemon | undefined;
+let redis: Daemon | undefined;
+
+beforeAll(async () => {
+  postgres = await startPostgres();
+  redis = await startRedis();
+});
+afterAll(() => Promise.all([postgres?.stop(), redis?.stop()]));
+
+describe.each(['epoll', 'uring', 'node'] as const)('real databases on %s', (backend) => {
+  test.each([false, true])('pg queries PostgreSQL (TLS: %s)', async (secure) => {
+    const loop = loopOn(backend);
+    const client = new pg.Client({
+      host: HOST,
+      port: postgres?.port,
+      user: 'test',
+      database: 'postgres',
+      ssl: secure && { ca: localhost.cert, servername: 'localhost' },
+      stream: () => new SocketStream({ loop }),
+    });
+    await client.connect();
+    const encrypted = await client.query('select ssl from pg_stat_ssl where pid = pg_backend_pid()');
+    expect(encrypted.rows).toEqual([{ ssl: secure }]);
+    const blob = randomBytes(2_000_000);
+    expect((await client.query('select $1::bytea as blob', [blob])).rows[0].blob.equals(blob)).toBe(true);
+    expect((await client.query('select generate_series(1, 20000) as n')).rows.at(-1)).toEqual({ n: 20_000 });
+    await client.end();
+    expect(loop.metrics().bytesWritten).toBeGreaterThan(blob.length);
+  });
+
+  test('ioredis pipelines commands to Redis, and reconnects', async () => {
+    const loop = loopOn(backend);
+    class Connector extends AbstractConnector {
+      constructor() {
+        super(1000);
+      }
+
+      async connect() {
+        this.stream = toDuplex(await loop.connect({ host: HOST, port: redis?.port as number })) as never;
+        return this.stream;
+      }
+    }
+    const client = new Redis({ Connector, keyPrefix: backend });
+    const counts = await Promise.all(Array.from({ length: 5000 }, () => client.incr('count')));
+    expect(counts).toEqual(counts.map((_, index) => index + 1));
+    const blob = randomBytes(2_000_000);
+    await client.set('blob', blob);
+    await client.client('KILL', 'ID', await client.client('ID'), 'SKIPME', 'no');
+    expect((await client.getBuffer('blob'))?.equals(blob)).toBe(true);
+    await client.quit();
+    expect(loop.metrics().operations.connects).toBe(2);
+  });
+});

@@ -1,0 +1,146 @@
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { connect, createSecureContext, createServer } from 'node:tls';
+import type { Loop } from 'anyloop';
+import { type ClientTlsOptions, type ServerTlsOptions, startTls } from 'anyloop/node';
+import { describe, expect, test } from 'vitest';
+import { certificateFor, localhost } from './support/certificates.js';
+import { BACKENDS, collect, HOST, listen, listenWithNode, loopOn, runScript, tcp, text } from './support/network.js';
+
+const trusting = { ca: localhost.cert, servername: 'localhost' };
+const stranger = await certificateFor('stranger.test');
+
+/** Starts both sides of a handshake. A test may ignore the outcome of either. */
+async function handshake(loop: Loop, client: ClientTlsOptions = trusting, server: Partial<ServerTlsOptions> = {}) {
+  const plain = await tcp(loop);
+  const sides = [startTls(plain[0], client), startTls(plain[1], { isServer: true, ...localhost, ...server })] as const;
+  void Promise.allSettled(sides);
+  return { plain, client: sides[0], server: sides[1], both: () => Promise.all(sides) };
+}
+
+describe.each(BACKENDS)('startTls on %s', (backend) => {
+  test('carries a large stream both ways, across a half-close, and closes the plain sockets', async () => {
+    const { plain, both } = await handshake(loopOn(backend));
+    const [client, server] = await both();
+    const data = randomBytes(8_000_000);
+    void client.write(data);
+    void client.shutdown();
+    void server.write(await collect(server));
+    const [echoed] = await Promise.all([collect(client), server.close()]);
+    expect(echoed.equals(data)).toBe(true);
+    expect(client.remoteAddress).toEqual(plain[1].localAddress);
+    await client.close();
+    expect(await Promise.all(plain.map((socket) => socket.closed))).toEqual([undefined, undefined]);
+  });
+
+  test('talks to a node:tls server', async () => {
+    const server = createServer({ ...localhost, ALPNProtocols: ['b'] }, (peer) => peer.end(`${peer.servername}`));
+    const plain = await loopOn(backend).connect({ host: HOST, port: await listenWithNode(server) });
+    const socket = await startTls(plain, { ca: localhost.cert, host: 'localhost', ALPNProtocols: ['a', 'b'] });
+    expect([await text(socket), socket.tls.alpnProtocol, socket.tls.authorized]).toEqual(['localhost', 'b', true]);
+    await socket.close();
+  });
+
+  test('answers a node:tls client whose hello has been looked at', async () => {
+    const listener = await listen(loopOn(backend));
+    const answer = text(connect({ ...listener.address, ...trusting }));
+    const plain = await listener.accept();
+    const first = Buffer.alloc(1);
+    await plain.read(first);
+    plain.unread(first);
+    const socket = await startTls(plain, { isServer: true, ...localhost });
+    void socket.write('hello');
+    await socket.close();
+    expect(await answer).toBe('hello');
+  });
+
+  test.each([
+    ['an unknown authority', { servername: 'localhost' }, 'DEPTH_ZERO_SELF_SIGNED_CERT'],
+    ['another name', { ...trusting, servername: 'other.test' }, 'ERR_TLS_CERT_ALTNAME_INVALID'],
+    ['a name when only an address was given', { ca: localhost.cert }, 'ERR_TLS_CERT_ALTNAME_INVALID'],
+  ])('refuses a certificate for %s, and closes the socket', async (_what, options, code) => {
+    const { client, plain } = await handshake(loopOn(backend), options);
+    await expect(client).rejects.toMatchObject({ code });
+    await plain[0].closed;
+  });
+
+  test('verifies client certificates when asked to', async () => {
+    const loop = loopOn(backend);
+    const demanding = { requestCert: true, ca: stranger.cert };
+    const known = await handshake(loop, { ...trusting, ...stranger }, demanding);
+    expect((await known.server).tls.getPeerCertificate().subject.CN).toBe('stranger.test');
+    await expect((await handshake(loop, { ...trusting, ...localhost }, demanding)).server).rejects.toThrow();
+    const anonymous = await handshake(loop, trusting, demanding);
+    await expect(anonymous.server).rejects.toMatchObject({ code: 'ERR_SSL_PEER_DID_NOT_RETURN_A_CERTIFICATE' });
+    await expect(anonymous.client.then(text)).rejects.toMatchObject({ code: 'EPROTO' });
+  });
+
+  test('uses the certificate of each call', async () => {
+    const loop = loopOn(backend);
+    for (const identity of [localhost, stranger, localhost]) {
+      const client = await (await handshake(loop, { rejectUnauthorized: false }, identity)).client;
+      expect(client.tls.getPeerCertificate().subject.CN).toBe(identity === stranger ? 'stranger.test' : 'localhost');
+    }
+  });
+
+  test.each(['client', 'server'])('plaintext left over from before fails the handshake of a %s', async (side) => {
+    const [near, far] = await tcp(loopOn(backend));
+    await far.write('STARTTLS\nINJECTED COMMAND\n');
+    await near.read(Buffer.alloc('STARTTLS\n'.length));
+    const options = [trusting, { isServer: true, ...localhost } as const];
+    if (side === 'server') options.reverse();
+    const [outcome] = await Promise.allSettled([startTls(near, options[0]), startTls(far, options[1])]);
+    expect(outcome).toMatchObject({ status: 'rejected', reason: { code: expect.stringMatching(/^ERR_SSL_/) } });
+  });
+
+  test('plaintext after the handshake is an error, not data', async () => {
+    const { plain, both } = await handshake(loopOn(backend));
+    const [, server] = await both();
+    await plain[0].write('INJECTED COMMAND\n');
+    await expect(text(server)).rejects.toMatchObject({ code: 'EPROTO' });
+    expect(server.tls.errored).toMatchObject({ code: expect.stringMatching(/^ERR_SSL_/) });
+    await server.reset();
+  });
+
+  test('passes a reset on', async () => {
+    const [client, server] = await (await handshake(loopOn(backend))).both();
+    await client.reset();
+    await expect(text(server)).rejects.toMatchObject({ code: 'ECONNRESET' });
+    await server.reset();
+  });
+
+  test('gives up on a timeout, a signal or a peer that leaves', async () => {
+    const loop = loopOn(backend);
+    const [[slow], [aborted], [left, leaver]] = await Promise.all([tcp(loop), tcp(loop), tcp(loop)]);
+    await expect(startTls(slow, trusting, { timeout: 10 })).rejects.toMatchObject({ code: 'ETIMEDOUT' });
+    const signal = AbortSignal.timeout(10);
+    await expect(startTls(aborted, { ...trusting, signal })).rejects.toMatchObject({ code: 'ABORT_ERR' });
+    await leaver.shutdown();
+    await expect(startTls(left, { isServer: true, ...localhost })).rejects.toMatchObject({ code: 'ECONNRESET' });
+    await Promise.all([slow.closed, aborted.closed, left.closed]);
+  });
+
+  test('says what a server is missing', async () => {
+    const [one, other] = await tcp(loopOn(backend));
+    await expect(startTls(one, { isServer: true })).rejects.toThrow(/"cert" must be given/);
+    const options = { isServer: true, secureContext: createSecureContext(localhost) } as const;
+    await expect(startTls(other, options)).rejects.toThrow(/pass "key" and "cert"/);
+  });
+
+  test('an idle socket lets the process exit, and a closing one does not', async () => {
+    const server = createServer(localhost);
+    const port = await listenWithNode(server);
+    const received = once(server, 'secureConnection').then(([peer]) => collect(peer));
+    await runScript(
+      backend,
+      `import { defaultLoop } from 'anyloop';
+       import { startTls } from 'anyloop/node';
+       const open = async () => startTls(await defaultLoop().connect({ host: '${HOST}', port: ${port} }), ${JSON.stringify(trusting)});
+       const closing = await open();
+       await open();
+       closing.write(Buffer.alloc(8_000_000));
+       closing.close();`,
+    );
+    expect((await received).length).toBe(8_000_000);
+  });
+});
