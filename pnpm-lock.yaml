@@ -353,9 +353,15 @@ importers:
 
   packages/conformance:
     dependencies:
+      '@anyloop/backend-sim':
+        specifier: 0.1.0
+        version: link:../backend-sim
       '@anyloop/core':
         specifier: 0.1.0
         version: link:../core
+      anyloop:
+        specifier: workspace:../anyloop
+        version: link:../anyloop
 
   packages/core: {}
 

@@ -3,6 +3,7 @@ import { createRequire } from 'node:module';
 import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { argumentError, type Backend, type Loop } from '@anyloop/core';
+import { createLoop } from 'anyloop';
 
 /**
  * The backend to test: a name that `createLoop` knows, a module (a path, file URL or package name, with `#export` to
@@ -31,8 +32,7 @@ function isBackend(value: unknown): value is Backend {
 }
 
 function onHost(backend: string | Backend): AroundCase {
-  const { createLoop } = require('anyloop') as { createLoop(config: { backend: string | Backend }): Loop };
-  return (run) => run(() => createLoop({ backend }));
+  return (run) => run(() => createLoop({ backend: backend as Backend }));
 }
 
 function chooseBackend(exported: Record<string, unknown>, file: string, exportName: string | undefined): Backend {

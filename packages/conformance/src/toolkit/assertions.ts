@@ -56,3 +56,26 @@ export function latch<T = void>(): { promise: Promise<T>; open: (value: T) => vo
   });
   return { promise, open };
 }
+
+/** Asserts that `action` is refused for a wrong argument, by throwing or by rejecting, and gives the error. */
+export function refusesArgument(action: () => unknown): Promise<CodedError> {
+  return failsWith(action, ...BAD_ARGUMENT);
+}
+
+/** Asserts that `action` throws or rejects with one of the codes, and gives the error. */
+export function failsWith(action: () => unknown, ...codes: string[]): Promise<CodedError> {
+  return rejectsWith((async () => action())(), ...codes);
+}
+
+/** The value of an operation that may have been interrupted with one of the codes, and then `undefined`. */
+export async function unlessInterrupted<T>(promise: Promise<T>, ...codes: string[]): Promise<T | undefined> {
+  try {
+    return await promise;
+  } catch (error) {
+    expectCode(error, codes);
+    return undefined;
+  }
+}
+
+/** What writing to a peer that has gone may fail with: it depends on whether its reset has been seen yet. */
+export const PEER_GONE = ['EPIPE', 'ECONNRESET'];

@@ -42,3 +42,6 @@ export function suite(title: string, define: (it: It) => void, shared: Condition
   });
   return cases;
 }
+
+/** What marks a host with signals, FIFOs and a shell. */
+export const POSIX_HOST: Capability[] = ['realHost', 'unixSockets'];

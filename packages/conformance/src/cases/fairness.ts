@@ -1,0 +1,131 @@
+import assert from 'node:assert/strict';
+import { AsyncLocalStorage } from 'node:async_hooks';
+import type { InetAddress } from '@anyloop/core';
+import { latch, track } from '../toolkit/assertions.js';
+import { KIB, MIB, pattern } from '../toolkit/bytes.js';
+import type { Context } from '../toolkit/context.js';
+import { program } from '../toolkit/guests.js';
+import { assertIdle } from '../toolkit/host.js';
+import { assertCarries } from '../toolkit/situations.js';
+import { readers } from '../toolkit/styles.js';
+import { suite } from '../toolkit/suite.js';
+
+const flood = program<InetAddress>('flood', async (t, address) => {
+  const socket = await t.loop.connect(address);
+  for (const bytes = pattern(MIB); ; ) await socket.write(bytes);
+});
+
+/** Runs `step` over and over, and asserts that meanwhile a timer fires and another connection is served. */
+async function assertOthersRun(t: Context, step: () => Promise<unknown>): Promise<void> {
+  const [client, server] = await t.tcp();
+  const others = track(t.loop.sleep(5).then(() => assertCarries(client, server)));
+  // Starved timers could not end this case, so it watches the host's clock itself.
+  for (const deadline = performance.now() + 5000; !others.settled; await step()) {
+    assert.ok(performance.now() < deadline, 'Timers and other sockets were starved');
+  }
+  await others.promise;
+}
+
+export const fairness = suite('fairness', (it) => {
+  it('a flood does not starve others while its reader loops on await', { guests: true }, async (t) => {
+    const listener = await t.listen();
+    t.spawn(flood, listener.address);
+    const socket = await listener.accept();
+    await socket.readable();
+    await assertOthersRun(t, () => socket.read(Buffer.alloc(16)));
+    await assertOthersRun(t, () => socket.readable());
+    const chunks = socket[Symbol.asyncIterator]();
+    await assertOthersRun(t, () => chunks.next());
+  });
+
+  it('a flood does not starve others while a handler takes it', { guests: true }, async (t) => {
+    const listener = await t.listen();
+    t.spawn(flood, listener.address);
+    const socket = await listener.accept();
+    const deadline = performance.now() + 10_000;
+    const receiving = socket.receive(() => {
+      for (const until = performance.now() + 1; performance.now() < until; );
+      assert.ok(performance.now() < deadline, 'Timers and other sockets were starved');
+    });
+    await t.until(() => socket.bytesRead > MIB);
+    await assertCarries(...(await t.tcp()));
+    await Promise.all([socket.reset(), receiving]);
+  });
+
+  it('a loop of writes does not starve others', async (t) => {
+    const [client, server] = await t.tcp();
+    track(readers.receive(t, server, () => {}));
+    await assertOthersRun(t, () => client.write('x'));
+  });
+
+  it('loops of operations that finish at once do not starve others', async (t) => {
+    const [client, server] = await t.tcp();
+    await client.shutdown();
+    await assertOthersRun(t, () => server.read(Buffer.alloc(1)));
+    await assertOthersRun(t, () => server.writable());
+    await assertOthersRun(t, () => server.write(''));
+    await assertOthersRun(t, () => t.loop.sleep(0));
+  });
+
+  it('a loop with waiting operations uses no CPU', async (t) => {
+    const [client, server] = await t.tcp();
+    await assertCarries(client, server);
+    track(server.read(Buffer.alloc(KIB)));
+    track((await t.listen()).accept());
+    t.loop.watch(client, { readable: true }, () => {});
+    await assertIdle(t);
+  });
+});
+
+export const asyncContext = suite('async context', (it) => {
+  const storage = new AsyncLocalStorage<string>();
+  /** Starts something under a store, and gives the store that its callback sees. */
+  const seenUnder = (t: Context, store: string, start: (callback: () => void) => unknown) => {
+    t.defer(() => storage.disable());
+    const seen = latch<string | undefined>();
+    storage.run(store, start, () => seen.open(storage.getStore()));
+    return seen.promise;
+  };
+
+  it('reads and receive handlers that complete in one batch each see their own store', async (t) => {
+    const pairs = [await t.tcp(), await t.tcp(), await t.tcp(), await t.tcp()];
+    const seen = pairs.map(([, server], index) =>
+      seenUnder(t, `store ${index}`, (callback) =>
+        index % 2 ? server.read(Buffer.alloc(1)).then(callback) : server.receive(callback),
+      ),
+    );
+    await t.quiet();
+    for (const [client] of pairs) void client.write('x');
+    assert.deepEqual(await Promise.all(seen), ['store 0', 'store 1', 'store 2', 'store 3']);
+  });
+
+  it('watchers, timers and connection handlers see the store that registered them', async (t) => {
+    const [[client], listener] = [await t.tcp(), await t.listen()];
+    const seen = [
+      seenUnder(t, 'watcher', (callback) => t.loop.watch(client, { writable: true, trigger: 'oneshot' }, callback)),
+      seenUnder(t, 'first timer', (callback) => t.loop.timer(1, callback)),
+      seenUnder(t, 'second timer', (callback) => t.loop.timer(1, callback)),
+      seenUnder(t, 'server', (callback) => listener.serve(callback)),
+    ];
+    await t.loop.connect(listener.address);
+    assert.deepEqual(await Promise.all(seen), ['watcher', 'first timer', 'second timer', 'server']);
+  });
+
+  it("a handler registered outside any store does not see another's", async (t) => {
+    const [client, server] = await t.tcp();
+    const seen = latch<string | undefined>();
+    void server.receive(() => seen.open(storage.getStore()));
+    await seenUnder(t, 'writer', (callback) => client.write('x').then(callback));
+    assert.equal(await seen.promise, undefined);
+  });
+
+  it('a handler that resumes after a pause still sees its store', async (t) => {
+    const [client, server] = await t.tcp();
+    const stores = new Set<string | undefined>();
+    const slowly = () => stores.add(storage.getStore()) && storage.exit(() => t.loop.sleep(2));
+    const receiving = seenUnder(t, 'reader', (callback) => server.receive(slowly).then(callback));
+    for (const text of 'abc') await Promise.all([client.write(text), t.loop.sleep(1)]);
+    await Promise.all([client.shutdown(), receiving]);
+    assert.deepEqual([...stores], ['reader']);
+  });
+});
