@@ -89,10 +89,11 @@ int32_t SetKeepAlive(int32_t socket, int32_t silence, int32_t interval) {
                  tcp_keepalive{1, static_cast<ULONG>(silence), static_cast<ULONG>(interval)});
 }
 
-// Whether ICMP messages make a datagram socket's next call fail. Either switch may be missing from a provider.
-void ReportIcmpErrors(int32_t socket, bool on) {
+// Whether an ICMP "port unreachable" makes a datagram socket's next call fail. An expired hop limit never does, as on
+// Unix. Either switch may be missing from a provider.
+void ReportRefusals(int32_t socket, bool on) {
   Command(socket, SIO_UDP_CONNRESET, BOOL{on});
-  Command(socket, kUdpNetReset, BOOL{on});
+  Command(socket, kUdpNetReset, BOOL{FALSE});
 }
 
 // Makes a refused connect fail at the first refusal. Windows 10 before 1709 does not know how.
@@ -125,7 +126,7 @@ void ExportSockets(Napi::Object exports) {
   Export<SetOption>(exports, "setOption");
   Export<SetNonBlocking>(exports, "setNonBlocking");
   Export<SetKeepAlive>(exports, "setKeepAlive");
-  Export<ReportIcmpErrors>(exports, "reportIcmpErrors");
+  Export<ReportRefusals>(exports, "reportRefusals");
   Export<SendOneSyn>(exports, "sendOneSyn");
   Export<WasReset>(exports, "wasReset");
 

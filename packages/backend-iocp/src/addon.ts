@@ -61,7 +61,7 @@ export interface Addon extends Readonly<Record<Constant, number>> {
   setOption(socket: Handle, level: number, name: number, value: Uint8Array): Win32Result;
   setNonBlocking(socket: Handle): Win32Result;
   setKeepAlive(socket: Handle, silence: number, interval: number): Win32Result;
-  reportIcmpErrors(socket: Handle, on: boolean): void;
+  reportRefusals(socket: Handle, on: boolean): void;
   sendOneSyn(socket: Handle): void;
   wasReset(socket: Handle): 0 | 1;
 

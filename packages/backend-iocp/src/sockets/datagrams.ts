@@ -8,7 +8,9 @@ import {
   type Handle,
   type InetAddress,
   type OutgoingDatagram,
+  READABLE,
   type Result,
+  WOULD_BLOCK,
 } from '@anyloop/core';
 import { addon, type Win32Result } from '../addon.js';
 import { portable } from '../errors.js';
@@ -21,6 +23,9 @@ import { bind, claimPort, openSocket, setBufferSizes, setInteger, setNonBlocking
 const scratch = new Uint8Array(64 * 1024);
 
 class UdpSocket extends PolledSocket {
+  /** The kernel tells of a failure once. One that it told after some datagrams is kept for the next receive. */
+  private failure = 0;
+
   constructor(
     port: CompletionPort,
     socket: Handle,
@@ -29,11 +34,34 @@ class UdpSocket extends PolledSocket {
     super(port, socket);
   }
 
+  receive(limit: number, sink: DatagramSink): Result {
+    const { failure } = this;
+    this.failure = 0;
+    if (failure) return failure;
+    for (let count = 0; count < limit; count++) {
+      const length = datagramResult(addon.receiveFrom(this.handle, scratch, sockaddr));
+      if (length >= 0) {
+        sink(scratch, 0, length, decode());
+        continue;
+      }
+      if (count > 0 && length !== WOULD_BLOCK) {
+        this.failure = length;
+        this.port.armLater(this);
+      }
+      return count || length;
+    }
+    return limit;
+  }
+
   /** Fills `sockaddr`. An IPv6 socket reaches an IPv4 peer by its mapped address. */
   encodePeer(address: Address): Result {
     if ('path' in address || (isIpv6(address.host) && !this.ipv6)) return failureOf('EAFNOSUPPORT');
     const { host, port } = asDestination(address);
     return encode({ host: this.ipv6 && !isIpv6(host) ? `::ffff:${host}` : host, port });
+  }
+
+  protected override knownEvents(): number {
+    return this.failure ? READABLE : 0;
   }
 }
 
@@ -78,7 +106,7 @@ export class Datagrams implements DatagramSystem {
   connect(handle: Handle, remote: Address): Result {
     const length = this.socket(handle).encodePeer(remote);
     if (length < 0) return length;
-    addon.reportIcmpErrors(handle, true);
+    addon.reportRefusals(handle, true);
     return portable(addon.connect(handle, sockaddr, 0, length));
   }
 
@@ -112,12 +140,7 @@ export class Datagrams implements DatagramSystem {
   }
 
   receive(handle: Handle, limit: number, sink: DatagramSink): Result {
-    for (let count = 0; count < limit; count++) {
-      const length = datagramResult(addon.receiveFrom(handle, scratch, sockaddr));
-      if (length < 0) return count || length;
-      sink(scratch, 0, length, decode());
-    }
-    return limit;
+    return this.socket(handle).receive(limit, sink);
   }
 
   send(handle: Handle, datagrams: readonly OutgoingDatagram[], first: number): Result {
@@ -131,7 +154,7 @@ export class Datagrams implements DatagramSystem {
 
   private prepare(socket: Handle, address: InetAddress, { reuseAddress, ipv6Only }: BindSettings): Result {
     // Left on, one peer that has gone away fails a receive that others are waiting for.
-    addon.reportIcmpErrors(socket, false);
+    addon.reportRefusals(socket, false);
     return (
       setNonBlocking(socket) ||
       (reuseAddress ? setInteger(socket, addon.SOL_SOCKET, addon.SO_REUSEADDR, true) : claimPort(socket, address)) ||

@@ -1,0 +1,45 @@
+// The programs that behaviour.mjs runs in child processes and workers.
+import { parentPort, workerData } from 'node:worker_threads';
+import { openLoop } from '@anyloop/core';
+import { iocp } from '../../dist/index.js';
+
+const loop = openLoop(iocp);
+
+async function reportSilence() {
+  const { code } = await loop
+    .adopt(0)
+    .read(Buffer.alloc(1), { timeout: 50 })
+    .catch((error) => error);
+  loop.adopt(1).write(code);
+}
+
+const programs = {
+  async copy() {
+    const output = loop.adopt(1);
+    await loop.adopt(0).receive((chunk) => output.write(chunk));
+  },
+
+  close: () => reportSilence().then(() => loop.close()),
+
+  exit: () => reportSilence().then(() => process.exit()),
+
+  /** Keeps every kind of operation under way, and says so. */
+  async churn() {
+    const echo = (socket) => socket.receive((chunk) => socket.write(chunk));
+    const tcp = await loop.listen({ host: '127.0.0.1', port: workerData.port });
+    for (const listener of [tcp, await loop.listen({ path: workerData.pipe })]) {
+      listener.serve(echo);
+      const client = await loop.connect(listener.address);
+      client.write(Buffer.alloc(8 << 20));
+      client.receive(() => {});
+      loop.watch(await loop.connect(listener.address), { readable: true }, () => {});
+    }
+    const file = await loop.open(workerData.file, 'r');
+    for (let reads = 0; ; reads++) {
+      await file.read(Buffer.alloc(4096), 0);
+      if (reads === 3) parentPort.postMessage(tcp.address.port);
+    }
+  },
+};
+
+await programs[process.argv[2]]();
