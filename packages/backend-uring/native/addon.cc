@@ -1,5 +1,6 @@
 #include <cstddef>
 
+#include "files.h"
 #include "ring.h"
 
 namespace anyloop {
@@ -42,6 +43,7 @@ Napi::Object Init(Napi::Env, Napi::Object exports) {
   ANYLOOP_EXPORT_CONSTANT(exports, OP_CANCEL);
   ExportConstant(exports, "REQUEST_WORDS", sizeof(Request) / sizeof(int32_t));
   ExportConstant(exports, "COMPLETION_WORDS", sizeof(Completion) / sizeof(int32_t));
+  ExportFiles(exports);
   return exports;
 }
 

@@ -1,8 +1,9 @@
 import type { Result } from '@anyloop/core';
 import { requireAddon } from '@anyloop/posix';
+import type { FileRingCalls } from './files.js';
 
 /** The functions and constants of native/. The records in the arrays are `Request` and `Completion` in ring.h. */
-export interface UringAddon {
+export interface UringAddon extends FileRingCalls {
   readonly OP_RECEIVE: number;
   readonly OP_SEND: number;
   readonly OP_CANCEL: number;

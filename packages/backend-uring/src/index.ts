@@ -14,6 +14,7 @@ import {
 import { setupFailed } from '@anyloop/posix';
 import { type UringAddon, uringAddon } from './addon.js';
 import { RingChannel, type RingContext } from './channel.js';
+import { RingFiles } from './files.js';
 import { Ring } from './ring.js';
 
 /** How `createUringBackend` sets its rings up. Sizes are powers of two, up to 4,096 entries and 32,768 buffers. */
@@ -77,14 +78,18 @@ function open(port: LoopPort, options: UringOptions): Driver {
     const { system, close } = base;
     const ring = new Ring(addon, id, port);
     const context: RingContext = { ring, port, system, multishot, bulkSize: multishot ? 8 * BUFFER_SIZE : BUFFER_SIZE };
+    const files = new RingFiles(addon, port);
     return {
       ...base,
+      capabilities: { ...base.capabilities, nativeFiles: true },
+      files,
       proactor: {
         open: (handle, _kind, events) =>
           system.isPlainSocket(handle) ? new RingChannel(context, handle, events) : undefined,
       },
       flush: () => ring.flush(),
       close() {
+        files.closeRing();
         ring.close();
         return close();
       },

@@ -8,7 +8,7 @@ import {
   ThreadPoolFiles,
   WOULD_BLOCK,
 } from '@anyloop/core';
-import type { PosixAddon } from './addon.js';
+import { type PosixAddon, posixAddon } from './addon.js';
 
 /** The calls of native/files.cc, which only Linux has. */
 interface FileCalls {
@@ -25,8 +25,9 @@ export class PosixFiles extends ThreadPoolFiles {
   /** The open files that refuse `RWF_NOWAIT`, and whether each lives in memory and so has no disk to wait for. */
   private readonly refusing = new Map<Handle, { inMemory: boolean }>();
 
-  constructor(addon: PosixAddon) {
+  constructor(backend: string) {
     super();
+    const addon = posixAddon(backend);
     // On these two kernels such a read can report the end of the file too early; see preadv2(2).
     if ('readAt' in addon && !/^5\.(9|10)\./.test(release())) this.calls = addon as PosixAddon & FileCalls;
   }

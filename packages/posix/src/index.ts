@@ -6,6 +6,7 @@ import { Sockets } from './sockets.js';
 import { PosixSystem } from './system.js';
 
 export { requireAddon } from './addon.js';
+export { PosixFiles } from './files.js';
 export type { PosixSystem } from './system.js';
 export { setupFailed, Waker } from './waker.js';
 
@@ -31,6 +32,6 @@ export function openPosix(backend: string): PosixParts {
     },
     system: new PosixSystem(sockets),
     datagrams: new PosixDatagrams(sockets),
-    files: new PosixFiles(addon),
+    files: new PosixFiles(backend),
   };
 }

@@ -1,0 +1,128 @@
+import { constants } from 'node:fs';
+import type { Done, Handle, LoopPort, ReadDone, Result } from '@anyloop/core';
+import { PosixFiles, Waker } from '@anyloop/posix';
+
+/** The functions and constants of native/files.cc. */
+export interface FileRingCalls {
+  readonly FILE_SLOTS: number;
+  readonly LARGEST_FILE_TRANSFER: number;
+  openFileRing(): Result;
+  fileRingDescriptor(ring: number): number;
+  readFile(ring: number, slot: number, file: Handle, length: number, position: number): Result;
+  writeFile(ring: number, slot: number, file: Handle, bytes: Uint8Array, position: number): Result;
+  syncFile(ring: number, slot: number, file: Handle, dataOnly: boolean): Result;
+  finishFileRequest(ring: number, result: Int32Array, payload: Uint8Array): Result;
+  closeFileRing(ring: number): void;
+}
+
+/** Hands out a file ring's slots, and their completions. */
+class FileRing {
+  private readonly waker: Waker;
+  private readonly callbacks: (ReadDone | undefined)[];
+  private readonly free: number[];
+  private readonly result = new Int32Array(1);
+  private readonly payload: Buffer;
+
+  constructor(
+    private readonly addon: FileRingCalls,
+    private readonly id: number,
+    port: LoopPort,
+  ) {
+    this.callbacks = Array.from({ length: addon.FILE_SLOTS });
+    this.free = [...this.callbacks.keys()];
+    this.payload = Buffer.allocUnsafeSlow(addon.LARGEST_FILE_TRANSFER);
+    this.waker = new Waker('uring', addon.fileRingDescriptor(id), () => port.batch(this.deliver));
+  }
+
+  /** Gives `false` if the ring is full or refuses the request. */
+  start(submit: (ring: number, slot: number) => Result, done: ReadDone): boolean {
+    const slot = this.free.at(-1);
+    if (slot === undefined || submit(this.id, slot) < 0) return false;
+    this.free.pop();
+    this.callbacks[slot] = done;
+    return true;
+  }
+
+  close(): void {
+    this.waker.close();
+    this.addon.closeFileRing(this.id);
+  }
+
+  private readonly deliver = (): void => {
+    const { callbacks, free, result, payload } = this;
+    // Requests that these callbacks start may complete at once, and must not keep this going.
+    for (let pending = callbacks.length - free.length; pending > 0; pending--) {
+      const slot = this.addon.finishFileRequest(this.id, result, payload);
+      if (slot < 0) return;
+      const done = callbacks[slot] as ReadDone;
+      callbacks[slot] = undefined;
+      free.push(slot);
+      done(result[0] as Result, payload);
+    }
+  };
+}
+
+/** Reads, writes and syncs on a ring, which is set up with the first file. The thread pool does whatever it cannot. */
+export class RingFiles extends PosixFiles {
+  private ring: FileRing | undefined;
+  private readonly onRing = new Set<Handle>();
+
+  constructor(
+    private readonly addon: FileRingCalls,
+    private readonly port: LoopPort,
+  ) {
+    super('uring');
+  }
+
+  override open(path: string, flags: number, mode: number, done: Done): void {
+    super.open(path, flags, mode, (file) => {
+      // The ring takes O_NONBLOCK at its word, and would answer EAGAIN where the disk is needed.
+      if (file >= 0 && (flags & constants.O_NONBLOCK) === 0) {
+        this.ring ??= this.openRing();
+        this.onRing.add(file);
+      }
+      done(file);
+    });
+  }
+
+  override read(file: Handle, length: number, position: number, done: ReadDone): void {
+    if (this.ringOf(file)?.start((ring, slot) => this.addon.readFile(ring, slot, file, length, position), done)) return;
+    super.read(file, length, position, done);
+  }
+
+  override write(file: Handle, bytes: Uint8Array, position: number, done: Done): void {
+    if (this.ringOf(file)?.start((ring, slot) => this.addon.writeFile(ring, slot, file, bytes, position), done)) return;
+    super.write(file, bytes, position, done);
+  }
+
+  override sync(file: Handle, dataOnly: boolean, done: Done): void {
+    if (this.ringOf(file)?.start((ring, slot) => this.addon.syncFile(ring, slot, file, dataOnly), done)) return;
+    super.sync(file, dataOnly, done);
+  }
+
+  override close(file: Handle, done: Done): void {
+    this.onRing.delete(file);
+    super.close(file, done);
+  }
+
+  /** Called when the driver closes. */
+  closeRing(): void {
+    this.ring?.close();
+  }
+
+  private ringOf(file: Handle): FileRing | undefined {
+    return this.onRing.has(file) ? this.ring : undefined;
+  }
+
+  private openRing(): FileRing | undefined {
+    const id = this.addon.openFileRing();
+    if (id < 0) return undefined;
+    try {
+      return new FileRing(this.addon, id, this.port);
+    } catch {
+      // Descriptors or threads have run out, which is no reason for the open to fail.
+      this.addon.closeFileRing(id);
+      return undefined;
+    }
+  }
+}
