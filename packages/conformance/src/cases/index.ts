@@ -3,8 +3,10 @@ import { adopting, handingOver } from './adopting.js';
 import { capabilities, wrongArguments } from './arguments.js';
 import { cancelling } from './cancelling.js';
 import { closing } from './closing.js';
+import { datagrams } from './datagrams/index.js';
 import { descriptors } from './descriptors.js';
 import { asyncContext, fairness } from './fairness.js';
+import { files } from './files/index.js';
 import { pipeTo, sendFile } from './forwarding.js';
 import { connecting, listening } from './listening.js';
 import { memory } from './memory.js';
@@ -41,6 +43,8 @@ export const cases: readonly Case[] = [
   ...asyncContext,
   ...metrics,
   ...options,
+  ...datagrams,
+  ...files,
   ...sendFile,
   ...pipeTo,
   ...descriptors,

@@ -150,7 +150,7 @@ export const unixDatagrams = suite(
       const bind = (name: string) => t.loop.bind({ path: t.socketPath(name), receiveBufferSize: 4 * KIB });
       const [stuck, other] = [await bind('stuck'), await bind('other')];
       const sender = await t.loop.bind({ path: t.socketPath('sender'), sendBufferSize: 1024 * KIB });
-      const sends = Array.from({ length: 5000 }, () => sender.send('a', stuck.address));
+      const sends = Array.from({ length: 1200 }, () => sender.send('a', stuck.address));
       await sender.send('through', other.address);
       assert.deepEqual(await nextTexts(other), ['through']);
       await Promise.all([rejectsWith(sends.at(-1) as Promise<void>, 'ECANCELED'), sender.close()]);

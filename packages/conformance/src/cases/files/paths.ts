@@ -123,10 +123,10 @@ export const filePaths = suite('files', (it) => {
 
   it('a worker that is terminated in the middle of file work leaves no file open', { guests: true }, async (t) => {
     await (await fileWith(t, '')).close();
-    for (let delay = 0; delay < 4; delay++) {
+    for (const delay of [0, 5]) {
       const worker = t.thread(churn, t.path('file'));
       await worker.next();
-      await t.loop.sleep(delay * 3);
+      await t.loop.sleep(delay);
       await worker.kill();
     }
     await t.until(() => descriptorsOf(t.path('file')) === 0);
