@@ -1,26 +1,37 @@
 // Chunks, and the copies that make them.
+import { Buffer } from 'node:buffer';
 
 const SLAB_SIZE = 16 * 1024;
 /** Larger chunks get memory of their own, so that keeping a chunk never keeps much more than itself. */
 const LARGEST_SHARED = 4 * 1024;
-/** Below this, a loop beats making the view that `set` needs. */
-const LONGEST_LOOP = 32;
+/** Below these sizes a loop, of bytes or of words, beats making the view that `set` needs. */
+const LONGEST_BYTE_LOOP = 12;
+const LONGEST_WORD_LOOP = 256;
 
-let slab: Buffer = Buffer.alloc(0);
-let slabMemory: ArrayBufferLike = slab.buffer;
+/** The class of Buffers, whose constructor skips the argument checks that cost `Buffer.from` more than the view. */
+const BufferView = Reflect.get(Buffer, Symbol.species) as new (memory: ArrayBuffer, at: number, size: number) => Buffer;
+
+let slabMemory = new ArrayBuffer(0);
+let slab = new Uint8Array(slabMemory);
+let slabWords = new DataView(slabMemory);
 let slabUsed = 0;
+
+/** Backends lend the same few arrays again and again, and reading an array's `buffer` is a call into the runtime. */
+let lent: Uint8Array = slab;
+let lentWords: DataView = slabWords;
 
 function startSlab(): void {
   const { markAsUntransferable } = require('node:worker_threads') as typeof import('node:worker_threads');
   slabMemory = new ArrayBuffer(SLAB_SIZE);
   markAsUntransferable(slabMemory);
-  slab = Buffer.from(slabMemory);
+  slab = new Uint8Array(slabMemory);
+  slabWords = new DataView(slabMemory);
   slabUsed = 0;
 }
 
 /** Copies `length` bytes between arrays that the caller knows to be long enough. */
 export function copyBytes(source: Uint8Array, start: number, length: number, target: Uint8Array, at: number): void {
-  if (length <= LONGEST_LOOP) {
+  if (length <= LONGEST_BYTE_LOOP) {
     for (let index = 0; index < length; index++) target[at + index] = source[start + index] as number;
   } else {
     target.set(
@@ -28,6 +39,20 @@ export function copyBytes(source: Uint8Array, start: number, length: number, tar
       at,
     );
   }
+}
+
+function copyToSlab(source: Uint8Array, start: number, length: number, at: number): void {
+  let copied = 0;
+  if (length <= LONGEST_WORD_LOOP && length < source.length) {
+    if (source !== lent) {
+      lent = source;
+      lentWords = new DataView(source.buffer, source.byteOffset, source.length);
+    }
+    const from = lentWords;
+    const to = slabWords;
+    for (; copied + 4 <= length; copied += 4) to.setInt32(at + copied, from.getInt32(start + copied, true), true);
+  }
+  copyBytes(source, start + copied, length - copied, slab, at + copied);
 }
 
 /** A copy that is the receiver's to keep. Small ones are cut from a shared slab, as Node's pooled Buffers are. */
@@ -41,6 +66,6 @@ export function toChunk(source: Uint8Array, start: number, length: number): Buff
   if (slabUsed + length >= slab.length) startSlab();
   const at = slabUsed;
   slabUsed = (at + length + 7) & ~7;
-  copyBytes(source, start, length, slab, at);
-  return Buffer.from(slabMemory, at, length);
+  copyToSlab(source, start, length, at);
+  return new BufferView(slabMemory, at, length);
 }

@@ -1,3 +1,4 @@
+import { Buffer } from 'node:buffer';
 import { isUint8Array } from 'node:util/types';
 import type { Address, Options } from './api/common.js';
 import { argumentError, detachedError } from './errors.js';

@@ -1,25 +1,50 @@
 import type { Clock } from '../seam/clock.js';
+import { Heap, type Timed } from './heap.js';
 
-/** Something to do at a time. The fields belong to `Deadlines`; start `heapIndex` at -1. */
-export interface Deadline {
-  due: number;
-  order: number;
-  heapIndex: number;
-  expire(): void;
+/** Calls `expire` at a time. Its other fields belong to `Deadlines`. */
+export class Deadline {
+  due = 0;
+  order = 0;
+  lane: Lane | undefined;
+  earlier: Deadline | undefined;
+  later: Deadline | undefined;
+
+  constructor(readonly owner: { expire(): void }) {}
+
+  get isRunning(): boolean {
+    return this.lane !== undefined;
+  }
 }
 
 /** A deadline that calls a function. */
 export function deadline(expire: () => void): Deadline {
-  return { due: 0, order: 0, heapIndex: -1, expire };
+  return new Deadline({ expire });
 }
 
-function isBefore(a: Deadline, b: Deadline): boolean {
-  return a.due < b.due || (a.due === b.due && a.order < b.order);
+/** The deadlines of one duration, which fall due in the order that they were started. Its own time may lag behind. */
+class Lane implements Timed {
+  heapIndex = -1;
+  due: number;
+  order: number;
+  last: Deadline;
+
+  constructor(
+    readonly ms: number,
+    public first: Deadline,
+  ) {
+    this.due = first.due;
+    this.order = first.order;
+    this.last = first;
+  }
 }
 
-/** All of a loop's timers and timeouts, in a binary heap behind the clock's one alarm. None expires early. */
+/**
+ * All of a loop's timers and timeouts, behind the clock's one alarm. None expires early. Programs use few distinct
+ * durations, so with a list for each, starting and stopping take constant time.
+ */
 export class Deadlines {
-  private readonly heap: Deadline[] = [];
+  private readonly lanes = new Map<number, Lane>();
+  private readonly heap = new Heap<Lane>();
   private nextOrder = 0;
   private alarmTime = Infinity;
 
@@ -30,23 +55,53 @@ export class Deadlines {
 
   /** Starts `entry`, or moves it if it is running. */
   start(entry: Deadline, ms: number): void {
+    this.stop(entry);
     entry.due = this.clock.now() + ms;
     entry.order = this.nextOrder++;
-    this.place(entry, entry.heapIndex < 0 ? this.heap.push(entry) - 1 : entry.heapIndex);
-    // An alarm that has become too early is left to ring for nothing, which is cheaper than moving it every time.
-    if (entry.due < this.alarmTime) this.setAlarm(entry.due);
+    const lane = this.lanes.get(ms);
+    if (lane === undefined) {
+      this.openLane(entry, ms);
+      return;
+    }
+    entry.lane = lane;
+    entry.earlier = lane.last;
+    lane.last.later = entry;
+    lane.last = entry;
   }
 
   stop(entry: Deadline): void {
-    const index = entry.heapIndex;
-    if (index < 0) return;
-    entry.heapIndex = -1;
-    const last = this.heap.pop() as Deadline;
-    if (last !== entry) this.place(last, index);
+    const { lane, earlier, later } = entry;
+    if (lane === undefined) return;
+    entry.lane = entry.earlier = entry.later = undefined;
+    if (earlier) earlier.later = later;
+    else if (later) lane.first = later;
+    if (later) later.earlier = earlier;
+    else if (earlier) lane.last = earlier;
+    if (earlier || later) return;
+    this.lanes.delete(lane.ms);
+    this.heap.remove(lane);
   }
 
   close(): void {
     this.setAlarm(Infinity);
+  }
+
+  private openLane(entry: Deadline, ms: number): void {
+    entry.lane = new Lane(ms, entry);
+    this.lanes.set(ms, entry.lane);
+    this.heap.add(entry.lane);
+    // An alarm that has become too early is left to ring for nothing, which is cheaper than moving it every time.
+    if (entry.due < this.alarmTime) this.setAlarm(entry.due);
+  }
+
+  private earliest(): Deadline | undefined {
+    for (let lane = this.heap.first; lane; lane = this.heap.first) {
+      if (lane.order === lane.first.order) return lane.first;
+      lane.due = lane.first.due;
+      lane.order = lane.first.order;
+      this.heap.update(lane);
+    }
+    return undefined;
   }
 
   private setAlarm(time: number): void {
@@ -60,31 +115,10 @@ export class Deadlines {
     const now = this.clock.now();
     // What these callbacks start waits for the next ring, so that a timer that restarts itself cannot starve I/O.
     const firstNew = this.nextOrder;
-    for (let next = this.heap[0]; next && next.due <= now && next.order < firstNew; next = this.heap[0]) {
+    for (let next = this.earliest(); next && next.due <= now && next.order < firstNew; next = this.earliest()) {
       this.stop(next);
-      next.expire();
+      next.owner.expire();
     }
-    this.setAlarm(this.heap[0]?.due ?? Infinity);
+    this.setAlarm(this.earliest()?.due ?? Infinity);
   };
-
-  /** Puts `entry` where it belongs, starting from the free slot at `index`. */
-  private place(entry: Deadline, index: number): void {
-    const { heap } = this;
-    let slot = index;
-    while (slot > 0 && isBefore(entry, heap[(slot - 1) >> 1] as Deadline)) slot = this.move((slot - 1) >> 1, slot);
-    for (let child = 2 * slot + 1; child < heap.length; child = 2 * slot + 1) {
-      if (child + 1 < heap.length && isBefore(heap[child + 1] as Deadline, heap[child] as Deadline)) child++;
-      if (!isBefore(heap[child] as Deadline, entry)) break;
-      slot = this.move(child, slot);
-    }
-    heap[slot] = entry;
-    entry.heapIndex = slot;
-  }
-
-  private move(from: number, to: number): number {
-    const entry = this.heap[from] as Deadline;
-    this.heap[to] = entry;
-    entry.heapIndex = to;
-    return from;
-  }
 }

@@ -100,6 +100,7 @@ export class Engine {
     this.driver.flush?.();
     for (const resource of [...this.resources]) resource.flushAtExit?.();
     this.driver.flush?.();
+    this.driver.exit?.();
   }
 
   async close(): Promise<void> {

@@ -1,3 +1,4 @@
+import { performance } from 'node:perf_hooks';
 import type { Clock } from '../seam/clock.js';
 
 const LONGEST_TIMEOUT = 2 ** 31 - 1;

@@ -3,7 +3,7 @@ import type { Timer } from '../api/loop.js';
 import { throwLater } from '../errors.js';
 import { checkDuration, checkType } from '../validate.js';
 import { currentContext } from './context.js';
-import { type Deadline, deadline } from './deadlines.js';
+import { Deadline, deadline } from './deadlines.js';
 import type { Engine } from './engine.js';
 import { Operation } from './operation.js';
 import { LoopResource } from './resource.js';
@@ -11,10 +11,8 @@ import { LoopResource } from './resource.js';
 const done = Promise.resolve();
 
 /** `loop.timer`. It is on the loop's list only while it runs, so that one that has fired can be collected. */
-export class LoopTimer extends LoopResource implements Timer, Deadline {
-  due = 0;
-  order = 0;
-  heapIndex = -1;
+export class LoopTimer extends LoopResource implements Timer {
+  private readonly deadline = new Deadline(this);
   private closed = false;
   private readonly context = currentContext();
 
@@ -44,8 +42,8 @@ export class LoopTimer extends LoopResource implements Timer, Deadline {
 
   refresh(): this {
     if (this.closed || this.engine.closed) return this;
-    const wasRunning = this.heapIndex >= 0;
-    this.engine.deadlines.start(this, this.ms);
+    const wasRunning = this.deadline.isRunning;
+    this.engine.deadlines.start(this.deadline, this.ms);
     if (wasRunning) return this;
     this.hold();
     this.register();
@@ -64,8 +62,8 @@ export class LoopTimer extends LoopResource implements Timer, Deadline {
 
   close(): Promise<void> {
     this.closed = true;
-    if (this.heapIndex < 0) return done;
-    this.engine.deadlines.stop(this);
+    if (!this.deadline.isRunning) return done;
+    this.engine.deadlines.stop(this.deadline);
     this.leave();
     return done;
   }

@@ -1,7 +1,8 @@
 import type { Address, CodedError, Options } from '../api/common.js';
 import { abortError, isCausedByClosing, systemError } from '../errors.js';
 import { checkOptions } from '../validate.js';
-import type { Deadline } from './deadlines.js';
+import { Deadline } from './deadlines.js';
+import type { Followable, Follower } from './followers.js';
 import type { LoopResource } from './resource.js';
 import { type Abortable, follow, unfollow } from './signals.js';
 
@@ -27,10 +28,8 @@ export function admit(options: Options | undefined): void {
 }
 
 /** The signal and timeout of one wait. */
-class Guard implements Abortable, Deadline {
-  due = 0;
-  order = 0;
-  heapIndex = -1;
+class Guard implements Abortable {
+  readonly deadline = new Deadline(this);
 
   constructor(
     private readonly wait: Pick<Wait<unknown>, 'abandon' | 'syscall' | 'address'>,
@@ -49,8 +48,9 @@ class Guard implements Abortable, Deadline {
 }
 
 /** A promise that settles once, keeps the process alive until then, and obeys its `Options`, which `admit` has seen. */
-export class Wait<T> {
+export class Wait<T> implements Followable {
   readonly promise: Promise<T>;
+  follower: Follower | undefined;
   private fulfil: ((value: T) => void) | undefined;
   private fail: ((error: unknown) => void) | undefined;
   private readonly holding: boolean;
@@ -84,13 +84,16 @@ export class Wait<T> {
     if (fulfil === undefined) return;
     this.finish();
     fulfil(value);
+    this.follower?.succeeded();
   }
 
   reject(error: unknown): void {
     const { fail } = this;
     if (fail === undefined) return;
     this.finish();
+    if (this.follower) handled(this.promise);
     fail(error);
+    this.follower?.failed(error);
   }
 
   /** The signal or the timeout has fired. A subclass also undoes whatever it had started. */
@@ -105,7 +108,7 @@ export class Wait<T> {
     if (this.holding) this.owner.release();
     const { guard } = this;
     if (guard === undefined) return;
-    this.owner.engine.deadlines.stop(guard);
+    this.owner.engine.deadlines.stop(guard.deadline);
     if (guard.signal) unfollow(guard.signal, guard);
   }
 
@@ -113,7 +116,7 @@ export class Wait<T> {
     if (signal === undefined && timeout === undefined) return undefined;
     const guard = new Guard(this, signal, timeout);
     if (signal) follow(signal, guard);
-    if (timeout !== undefined) this.owner.engine.deadlines.start(guard, timeout);
+    if (timeout !== undefined) this.owner.engine.deadlines.start(guard.deadline, timeout);
     return guard;
   }
 }

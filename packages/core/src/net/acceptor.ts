@@ -83,7 +83,7 @@ export class Acceptor extends Subscription {
   }
 
   private isWanted(): boolean {
-    return this.pauseEnd.heapIndex < 0 && this.taker.wantsConnection();
+    return !this.pauseEnd.isRunning && this.taker.wantsConnection();
   }
 
   private acceptOne(): void {

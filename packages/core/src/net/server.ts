@@ -3,6 +3,7 @@ import type { ConnectionHandler, ServeOptions } from '../api/listener.js';
 import type { Socket } from '../api/socket.js';
 import { currentContext } from '../engine/context.js';
 import { deadline } from '../engine/deadlines.js';
+import { type Follower, followResult } from '../engine/followers.js';
 import type { LoopResource } from '../engine/resource.js';
 import { type Abortable, follow, unfollow } from '../engine/signals.js';
 import { isCausedByClosing, printUnlessCausedByPeer, reportTo } from '../errors.js';
@@ -18,11 +19,36 @@ export interface Served extends LoopResource {
   refresh(): void;
 }
 
+/** One socket being served. It ends a microtask after its handler, whose own reactions to that promise come first. */
+class Connection implements Follower {
+  constructor(
+    private readonly server: Server,
+    readonly socket: StreamSocket,
+  ) {}
+
+  async succeeded(): Promise<void> {
+    await undefined;
+    try {
+      await this.socket.close();
+      this.server.forget(this);
+    } catch (error) {
+      await this.failed(error);
+    }
+  }
+
+  async failed(error: unknown): Promise<void> {
+    await undefined;
+    this.server.report(error, this.socket);
+    await this.socket.reset();
+    this.server.forget(this);
+  }
+}
+
 /** `listener.serve`. */
 export class Server implements Taker, Abortable {
   readonly done: Promise<void>;
   private finish!: () => void;
-  private readonly sockets = new Set<StreamSocket>();
+  private readonly connections = new Set<Connection>();
   private readonly stopping = new AbortController();
   private readonly context = currentContext();
   private readonly graceEnd = deadline(() => this.resetAll());
@@ -58,24 +84,25 @@ export class Server implements Taker, Abortable {
   }
 
   wantsConnection(): boolean {
-    return this.sockets.size < this.options.maxConnections;
+    return this.connections.size < this.options.maxConnections;
   }
 
   accepted(socket: StreamSocket): void {
-    this.sockets.add(socket);
+    const connection = new Connection(this, socket);
+    this.connections.add(connection);
     // A context of its own, so that one connection's `enterWith` cannot reach the next.
     const context = this.context.runInAsyncScope(currentContext);
-    context.runInAsyncScope(this.run, this, socket);
+    context.runInAsyncScope(this.run, this, connection);
   }
 
   acceptFailed(error: CodedError): void {
-    this.context.runInAsyncScope(() => reportTo(this.options.onError, error));
+    this.report(error);
   }
 
   abort(signal: AbortSignal): void {
     this.listener.close();
     this.stopping.abort(signal.reason);
-    if (this.sockets.size === 0) return;
+    if (this.connections.size === 0) return;
     // Whoever awaits `serve` must hear of the end, whatever the handlers wait for.
     this.listener.hold();
     this.listener.engine.deadlines.start(this.graceEnd, this.options.grace);
@@ -91,42 +118,34 @@ export class Server implements Taker, Abortable {
     });
   }
 
-  private run(socket: StreamSocket): void {
-    let result: unknown;
-    try {
-      result = this.handler.call(undefined, socket, this.stopping.signal);
-    } catch (error) {
-      result = Promise.reject(error);
-    }
-    Promise.resolve(result).then(this.closeSocket.bind(this, socket), this.resetSocket.bind(this, socket));
-  }
-
-  private closeSocket(socket: StreamSocket): void {
-    socket.close().then(
-      () => this.forget(socket),
-      (error: unknown) => this.resetSocket(socket, error),
-    );
-  }
-
-  private resetSocket(socket: StreamSocket, error: unknown): void {
-    reportTo(this.options.onError, error, socket);
-    socket.reset().then(() => this.forget(socket));
-  }
-
-  private forget(socket: StreamSocket): void {
-    this.sockets.delete(socket);
+  /** A connection is over, and its socket is closed. */
+  forget(connection: Connection): void {
+    this.connections.delete(connection);
     if (this.listening) this.listener.refresh();
     else this.finishIfDone();
   }
 
+  report(error: unknown, socket?: Socket): void {
+    this.context.runInAsyncScope(() => reportTo(this.options.onError, error, socket));
+  }
+
+  private run(connection: Connection): void {
+    try {
+      const result = this.handler.call(undefined, connection.socket, this.stopping.signal);
+      if (!followResult(result, connection)) connection.succeeded();
+    } catch (error) {
+      connection.failed(error);
+    }
+  }
+
   private resetAll(): void {
     this.listener.release();
-    for (const socket of this.sockets) socket.reset();
+    for (const { socket } of this.connections) socket.reset();
   }
 
   private finishIfDone(): void {
-    if (!this.listenerClosed || this.sockets.size > 0) return;
-    if (this.graceEnd.heapIndex >= 0) this.listener.release();
+    if (!this.listenerClosed || this.connections.size > 0) return;
+    if (this.graceEnd.isRunning) this.listener.release();
     this.listener.engine.deadlines.stop(this.graceEnd);
     if (this.options.signal) unfollow(this.options.signal, this);
     this.finish();

@@ -58,6 +58,8 @@ export interface Driver {
   readonly resolve?: Resolver;
   /** Hands down together all that was submitted since the last call. It may deliver completions. */
   flush?(): void;
+  /** The process is leaving, and the last flush is done. Handles are still open. */
+  exit?(): void;
   /** Called once, when every handle is closed. */
   close(): Awaitable<void>;
 }

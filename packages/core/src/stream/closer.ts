@@ -1,5 +1,5 @@
 import type { CodedError, Options } from '../api/common.js';
-import type { Deadline } from '../engine/deadlines.js';
+import { Deadline } from '../engine/deadlines.js';
 import { cancelledError, systemError } from '../errors.js';
 import { WOULD_BLOCK } from '../seam/errno.js';
 import type { Consumer } from './read/consumer.js';
@@ -24,12 +24,10 @@ const discarded = Buffer.allocUnsafeSlow(64 * 1024);
  * the kernel reset the connection and drop what it has not yet delivered. So input is discarded until the peer has
  * everything or has finished. If the peer is idle the caller is let go early, and the lingering goes on without it.
  */
-export class Closer extends Completion implements Job, Consumer, Deadline {
+export class Closer extends Completion implements Job, Consumer {
   readonly buffer = discarded;
   readonly paused = false;
-  due = 0;
-  order = 0;
-  heapIndex = -1;
+  private readonly deadline = new Deadline(this);
   private lingering = false;
   private holdsInBackground = false;
   private interval = FIRST_CHECK;
@@ -109,7 +107,7 @@ export class Closer extends Completion implements Job, Consumer, Deadline {
       if (this.lingering && quiet && this.interval > QUIET) this.letCallerGo(unacknowledged);
       this.discardInput();
       this.interval = Math.min(this.interval * 2, this.settled ? SLOWEST_CHECK : QUIET + 1);
-      stream.engine.deadlines.start(this, this.interval);
+      stream.engine.deadlines.start(this.deadline, this.interval);
     } else if (this.settled) {
       this.complete();
     } else {
@@ -119,7 +117,7 @@ export class Closer extends Completion implements Job, Consumer, Deadline {
 
   private waitForWrites(): void {
     this.stream.writer.enqueue(this);
-    this.stream.engine.deadlines.start(this, FIRST_CHECK * 4);
+    this.stream.engine.deadlines.start(this.deadline, FIRST_CHECK * 4);
   }
 
   private linger(): void {
@@ -135,7 +133,7 @@ export class Closer extends Completion implements Job, Consumer, Deadline {
     stream.engine.system.shutdown(stream.handle);
     this.discardInput();
     this.interval = FIRST_CHECK;
-    stream.engine.deadlines.start(this, this.interval);
+    stream.engine.deadlines.start(this.deadline, this.interval);
     if (idle && unacknowledged < 0) this.letCallerGo(unacknowledged);
   }
 
@@ -173,7 +171,7 @@ export class Closer extends Completion implements Job, Consumer, Deadline {
 
   private stop(): void {
     const { stream } = this;
-    stream.engine.deadlines.stop(this);
+    stream.engine.deadlines.stop(this.deadline);
     stream.reader.detach(this);
     if (this.holdsInBackground) stream.release();
     this.holdsInBackground = false;

@@ -1,12 +1,10 @@
-import type { Deadline } from '../engine/deadlines.js';
+import { Deadline } from '../engine/deadlines.js';
 import { systemError } from '../errors.js';
 import type { Stream } from './stream.js';
 
 /** The `idleTimeout` option. Activity only notes the time; the deadline moves when it turns out to be too early. */
-export class IdleTimer implements Deadline {
-  due = 0;
-  order = 0;
-  heapIndex = -1;
+export class IdleTimer {
+  private readonly deadline = new Deadline(this);
   private lastActive: number;
 
   constructor(
@@ -14,7 +12,7 @@ export class IdleTimer implements Deadline {
     private readonly ms: number,
   ) {
     this.lastActive = stream.engine.clock.now();
-    stream.engine.deadlines.start(this, ms);
+    stream.engine.deadlines.start(this.deadline, ms);
   }
 
   touch(): void {
@@ -22,14 +20,14 @@ export class IdleTimer implements Deadline {
   }
 
   stop(): void {
-    this.stream.engine.deadlines.stop(this);
+    this.stream.engine.deadlines.stop(this.deadline);
   }
 
   expire(): void {
     const { stream, ms } = this;
     const end = this.lastActive + ms;
     const now = stream.engine.clock.now();
-    if (end > this.due && end > now) stream.engine.deadlines.start(this, end - now);
+    if (end > this.deadline.due && end > now) stream.engine.deadlines.start(this.deadline, end - now);
     else stream.lose(systemError('ETIMEDOUT', 'read', stream.remoteAddress, `idle for ${ms} ms (idleTimeout)`));
   }
 }

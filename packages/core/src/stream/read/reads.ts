@@ -1,5 +1,6 @@
 // The consumers that take one delivery: `read`, and a step of the iterator.
 import type { Options } from '../../api/common.js';
+import { offer } from '../../engine/followers.js';
 import { Wait } from '../../engine/wait.js';
 import { cancelledError } from '../../errors.js';
 import type { Stream } from '../stream.js';
@@ -23,7 +24,7 @@ export abstract class ConsumingWait<T> extends Wait<T> implements Consumer {
 
   start(): Promise<T> {
     this.stream.reader.attach(this);
-    return this.promise;
+    return offer(this);
   }
 
   protected override finish(): void {

@@ -1,8 +1,8 @@
 import type { Options } from '../../api/common.js';
 import { currentContext } from '../../engine/context.js';
+import { type Follower, followResult } from '../../engine/followers.js';
 import { isCausedByClosing, printUnlessCausedByPeer } from '../../errors.js';
 import type { Stream } from '../stream.js';
-import { type Follower, followWrite } from '../write/completion.js';
 import type { ReadOutcome } from './consumer.js';
 import { ConsumingWait } from './reads.js';
 
@@ -19,11 +19,8 @@ export class Receiver extends ConsumingWait<'end' | 'closed'> implements Followe
   }
 
   take(chunk: Buffer): void {
-    let result: unknown;
     try {
-      result = this.context.runInAsyncScope(this.handler, undefined, chunk);
-      if (result === undefined || !(followWrite(result, this) || this.followPromise(result))) return;
-      this.paused = true;
+      this.paused = followResult(this.context.runInAsyncScope(this.handler, undefined, chunk), this);
     } catch (error) {
       this.failed(error);
     }
@@ -48,14 +45,5 @@ export class Receiver extends ConsumingWait<'end' | 'closed'> implements Followe
     } else if (this.stream.isOpen || !interrupted) {
       this.reject(error);
     }
-  }
-
-  private followPromise(result: unknown): boolean {
-    if (typeof (result as Partial<PromiseLike<unknown>> | null)?.then !== 'function') return false;
-    Promise.resolve(result).then(
-      () => this.succeeded(),
-      (error: unknown) => this.failed(error),
-    );
-    return true;
   }
 }

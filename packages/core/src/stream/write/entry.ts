@@ -11,13 +11,13 @@ export interface Job {
 /** One link of a write queue: bytes, a string or a job. A withdrawn one has nothing. */
 export class Entry {
   next: Entry | undefined;
-  /** How many of its bytes the kernel has taken. */
-  sent = 0;
+  /** Where the bytes start that the kernel has not taken yet. */
+  start = 0;
 
   constructor(
     public data: Uint8Array | string | undefined,
-    /** The size in bytes when it was written, against which a detached or shrunk buffer shows. */
-    public length: number,
+    /** Where they ended when they were written, against which a detached or shrunk buffer shows. */
+    public end: number,
     /** Settles when the last of the adjacent entries that share it is done. */
     readonly completion: Completion | undefined,
     public job: Job | undefined = undefined,

@@ -1,14 +1,16 @@
 import type { CodedError, Options } from '../../api/common.js';
 import type { WriteData } from '../../api/socket.js';
+import { offer } from '../../engine/followers.js';
 import type { Task } from '../../engine/turns.js';
 import { handled } from '../../engine/wait.js';
 import { detachedError, systemError } from '../../errors.js';
 import { type Failure, type Result, WOULD_BLOCK } from '../../seam/errno.js';
 import { IN_FLIGHT } from '../../seam/proactor.js';
 import type { Stream } from '../stream.js';
-import { Completion, offerWrite } from './completion.js';
+import { Completion } from './completion.js';
 import { Entry, type Job } from './entry.js';
 import { gathered } from './gather.js';
+import { addToRun, LARGEST_IN_RUN } from './runs.js';
 
 /** What one flush may send, so that a fast peer cannot keep the loop to itself. */
 const MOST_PER_FLUSH = 2 * 1024 * 1024;
@@ -60,7 +62,7 @@ export class Writer implements Task {
   /** The error that refuses `length` more bytes, if there is one. */
   refusal(syscall: string, length: number): Error | undefined {
     const { stream } = this;
-    this.failure ??= stream.failure;
+    if (stream.failure !== undefined) this.failure ??= stream.failure;
     if (this.failure !== undefined) return this.failure;
     if (this.shutdown) return systemError('EPIPE', syscall, undefined, 'the write side has been shut down');
     if (this.queuedBytes + length <= stream.maxQueuedBytes) return undefined;
@@ -75,15 +77,23 @@ export class Writer implements Task {
     if (refusal !== undefined) return handled(Promise.reject(refusal));
     this.stream.engine.counters.writes++;
     this.queuedBytes += length;
-    if (options === undefined) {
-      const completion = this.shared ?? new Completion(this.stream, 'write');
-      this.appendData(data, length, completion);
-      this.shared = completion;
-      return offerWrite(completion);
+    if (options !== undefined) {
+      const guarded = new GuardedWrite(this, this.stream, options);
+      guarded.first = this.appendData(data, length, guarded);
+      return offer(guarded);
     }
-    const completion = new GuardedWrite(this, this.stream, options);
-    completion.first = this.appendData(data, length, completion);
-    return offerWrite(completion);
+    const { shared } = this;
+    const completion = shared ?? new Completion(this.stream, 'write');
+    // Not while the peer is slow: each run that waits keeps a whole block alive.
+    if (shared !== undefined && length <= LARGEST_IN_RUN && this.state === 'idle' && !Array.isArray(data)) {
+      const entry = addToRun(this.tail as Entry, data as Uint8Array | string, length, shared);
+      if (entry === undefined) return offer(shared);
+      this.append(entry);
+    } else {
+      this.appendData(data, length, completion);
+    }
+    this.shared = completion;
+    return offer(completion);
   }
 
   enqueue(job: Job): Entry {
@@ -115,10 +125,10 @@ export class Writer implements Task {
     }
     let entry: Entry | undefined = first;
     do {
-      this.queuedBytes -= entry.length;
+      this.queuedBytes -= entry.end;
       entry.data = undefined;
       entry.job = undefined;
-      entry.length = 0;
+      entry.end = 0;
       entry = entry.next;
     } while (first.completion && entry?.completion === first.completion);
     this.stream.engine.turns.schedule(this);
@@ -156,7 +166,7 @@ export class Writer implements Task {
     const { stream } = this;
     const limit = stream.bytesWritten + MOST_PER_FLUSH;
     for (let head = this.head; head !== undefined; head = this.head) {
-      if (head.length === 0 && head.job === undefined) this.advance(0);
+      if (head.end === head.start && head.job === undefined) this.advance(0);
       else if (this.state !== 'idle') return;
       else if (head.job !== undefined) {
         if (!this.startJob(head.job)) return;
@@ -212,13 +222,13 @@ export class Writer implements Task {
   private advance(count: number): void {
     let left = count;
     for (let entry = this.head; entry !== undefined && entry.job === undefined; entry = this.head) {
-      const rest = entry.length - entry.sent;
+      const rest = entry.end - entry.start;
       if (left < rest) {
-        entry.sent += left;
+        entry.start += left;
         return;
       }
       left -= rest;
-      entry.sent = entry.length;
+      entry.start = entry.end;
       const { next, completion } = entry;
       this.head = next;
       if (next === undefined) this.tail = undefined;
@@ -239,11 +249,11 @@ export class Writer implements Task {
 
   private hasStarted(first: Entry): boolean {
     if (first.job) return this.runningJob === first.job;
-    if (first.sent > 0) return true;
+    if (first.start > 0) return true;
     let before = 0;
     for (let entry = this.head; this.state === 'sending' && entry && before < this.offered; entry = entry.next) {
       if (entry === first) return true;
-      before += entry.length - entry.sent;
+      before += entry.end - entry.start;
     }
     return false;
   }
