@@ -177,8 +177,9 @@ const datagramsAndFiles = {
     peers: runtimes('fileReads'),
     targets: { bun: 2, node26: 3 },
   },
-  'file-1k': { title: 'Cached 4 KiB reads, 1,000 in flight', ...fileReads(4 * KiB, 1000) },
-  'file-10k': { title: 'Cached 4 KiB reads, 10,000 in flight', ...fileReads(4 * KiB, 10_000) },
+  // Small reads, so that these two differ in the number in flight and not in how much of the buffers the caches hold.
+  'file-1k': { title: 'Cached 64-byte reads, 1,000 in flight', ...fileReads(64, 1000) },
+  'file-10k': { title: 'Cached 64-byte reads, 10,000 in flight', ...fileReads(64, 10_000) },
   'file-large': { title: 'Cached 1 MiB reads, 4 in flight', ...fileReads(MiB, 4) },
   'file-cold': {
     title: 'Uncached 4 KiB reads, 64 in flight',

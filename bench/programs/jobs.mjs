@@ -71,7 +71,8 @@ export function shortClients({ connections }, exchange) {
  * `reader(buffer, onRead)` gives a function that reads at a position and passes the count to `onRead`.
  */
 export function fileReads({ fileSize, size, inFlight, cold }, reader) {
-  const places = fileSize / size;
+  const spacing = Math.max(size, BLOCK);
+  const places = fileSize / spacing;
   let place = 0;
   const lane = (next) => {
     const buffer = Buffer.alloc(size);
@@ -82,7 +83,7 @@ export function fileReads({ fileSize, size, inFlight, cold }, reader) {
     });
     return () => {
       place = (place + 7919) % places; // A prime stride visits every place once, and defeats read-ahead.
-      position = place * size;
+      position = place * spacing;
       read(position);
     };
   };
