@@ -1,14 +1,17 @@
 import { Buffer } from 'node:buffer';
-import { isUint8Array } from 'node:util/types';
 import type { Address, Options } from './api/common.js';
 import { argumentError, detachedError } from './errors.js';
 
 /** The largest value that fits the `int` of a system call. */
 export const LARGEST_INT = 2 ** 31 - 1;
 
-/** Also true of arrays from another realm, such as a test runner's sandbox. */
+const typedArray: object = Object.getPrototypeOf(Uint8Array.prototype);
+const realType = Object.getOwnPropertyDescriptor(typedArray, Symbol.toStringTag)?.get as (this: unknown) => unknown;
+const realLength = Object.getOwnPropertyDescriptor(typedArray, 'length')?.get as (this: unknown) => number;
+
+/** True of arrays from another realm too, such as a test runner's sandbox, but not of one that lies about its length. */
 export function isBytes(value: unknown): value is Uint8Array {
-  return value instanceof Uint8Array || isUint8Array(value);
+  return realType.call(value) === 'Uint8Array' && realLength.call(value) === (value as Uint8Array).length;
 }
 
 export function checkBytes(name: string, value: unknown): asserts value is Uint8Array {

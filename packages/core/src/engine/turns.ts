@@ -14,6 +14,8 @@ export type Submit = (last: boolean) => void;
 // Work that finishes at once can go on for ever, so a turn gives way after this many rounds or milliseconds.
 const MOST_ROUNDS = 32;
 const LONGEST_TURN = 2;
+/** One in this many operations that could finish at once takes a round instead. */
+const AT_ONCE = 1024;
 
 const resolved = Promise.resolve();
 
@@ -26,6 +28,7 @@ export class Turns {
   private roundComing = false;
   /** Rounds since the host's loop last had control. */
   private rounds = 0;
+  private atOnce = 0;
   private running = false;
   private startedAt = 0;
 
@@ -49,6 +52,12 @@ export class Turns {
     task.scheduled = true;
     this.tasks.push(task);
     this.request();
+  }
+
+  /** Whether an operation that need not wait may finish at once. If all did, an `await` loop would never give way. */
+  mayFinishAtOnce(): boolean {
+    this.atOnce = (this.atOnce + 1) % AT_ONCE;
+    return this.atOnce !== 0;
   }
 
   /** Resolves in the next round, which is how long work that never waits gives way when the turn's budget is spent. */

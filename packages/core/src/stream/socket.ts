@@ -71,7 +71,7 @@ export class StreamSocket extends Stream implements Socket {
     try {
       checkReadBuffer(buffer);
       this.admitRead('read', options);
-      const count = this.reader.readArrived(buffer);
+      const count = this.engine.turns.mayFinishAtOnce() ? this.reader.readArrived(buffer) : null;
       return count === null ? new BufferRead(this, 'read', options, buffer).start() : Promise.resolve(count);
     } catch (error) {
       return Promise.reject(error);

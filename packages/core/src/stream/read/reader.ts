@@ -186,7 +186,8 @@ export class Reader implements Task {
     this.stream.readinessChanged();
   }
 
-  private conclude(outcome: ReadOutcome): void {
+  /** Tells the consumer, if there is one, that nothing more will come to it. */
+  conclude(outcome: ReadOutcome): void {
     const { consumer } = this;
     this.consumer = undefined;
     consumer?.conclude(outcome);

@@ -35,7 +35,7 @@ export function sendDescriptors(stream: Stream, data: Uint8Array | string, fds: 
 export async function prepareHandOver(stream: Stream): Promise<HandedOverSocket> {
   const { engine, reader } = stream;
   engine.require('handOver', 'handOver');
-  reader.checkFree('handOver');
+  reader.conclude('closed');
   try {
     await reader.suspend();
     while (stream.hasQueuedWrites) await WriteJob.enqueue(stream, 'handOver', undefined, async () => {});
