@@ -362,6 +362,16 @@ importers:
       anyloop:
         specifier: workspace:../anyloop
         version: link:../anyloop
+    devDependencies:
+      '@anyloop/backend-epoll':
+        specifier: 0.1.0
+        version: link:../backend-epoll
+      '@anyloop/backend-uring':
+        specifier: 0.1.0
+        version: link:../backend-uring
+      '@anyloop/native':
+        specifier: 0.1.0
+        version: link:../native
 
   packages/core: {}
 

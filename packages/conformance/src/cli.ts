@@ -1,8 +1,9 @@
 // The anyloop-conformance command.
 import { readFileSync } from 'node:fs';
-import { inspect, parseArgs } from 'node:util';
-import { argumentError, errorCode } from '@anyloop/core';
+import { parseArgs } from 'node:util';
+import { type Ending, parseCount, runCommand } from './runner/command.js';
 import { type CaseResult, type Report, runConformance, selectCases } from './runner/run.js';
+import { DEFAULT_TIMEOUT } from './runner/run-case.js';
 
 const USAGE = `Checks that an anyloop backend behaves as every backend must.
 
@@ -11,7 +12,7 @@ Usage: anyloop-conformance --backend <name or module> [options]
   --backend <backend>   a name such as epoll (default: auto), or a module that exports a Backend;
                         add #name to choose among several exports
   --filter <text>       run only the cases whose names contain the text, or match a /regular expression/
-  --timeout <ms>        how long one case may take (default: 20000)
+  --timeout <ms>        how long one case may take (default: ${DEFAULT_TIMEOUT})
   --rig-faults <file>   JSON of { "case name": "what the rig gets wrong" }; those cases may fail
   --json                print one JSON report instead of a line per case
   --list                print the cases' names and run nothing
@@ -44,18 +45,12 @@ function parseFilter(text: string | undefined): string | RegExp | undefined {
   return expression ? new RegExp(expression, 'i') : text;
 }
 
-function parseTimeout(text: string | undefined): number | undefined {
-  if (text === undefined) return undefined;
-  if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
-  throw argumentError('ERR_OUT_OF_RANGE', '--timeout', 'a positive whole number of milliseconds', text);
-}
-
-async function main(): Promise<[output: string, exitCode: number]> {
+async function main(): Promise<Ending> {
   const { values } = parseArgs({
     options: {
       backend: { type: 'string', default: 'auto' },
       filter: { type: 'string' },
-      timeout: { type: 'string' },
+      timeout: { type: 'string', default: `${DEFAULT_TIMEOUT}` },
       'rig-faults': { type: 'string' },
       json: { type: 'boolean' },
       list: { type: 'boolean' },
@@ -65,7 +60,7 @@ async function main(): Promise<[output: string, exitCode: number]> {
   if (values.help) return [USAGE, 0];
   const options = {
     filter: parseFilter(values.filter),
-    timeout: parseTimeout(values.timeout),
+    timeout: parseCount('timeout', values.timeout),
     rigFaults: values['rig-faults'] ? JSON.parse(readFileSync(values['rig-faults'], 'utf8')) : undefined,
     onResult: values.json ? undefined : printResult,
   };
@@ -80,11 +75,4 @@ async function main(): Promise<[output: string, exitCode: number]> {
   return [values.json ? JSON.stringify(report, null, 2) : summarize(report), report.failed > 0 ? 1 : 0];
 }
 
-// Exits outright, because a failed case may have left something that holds the process.
-main().then(
-  ([output, exitCode]) => process.stdout.write(`${output}\n`, () => process.exit(exitCode)),
-  (error) => {
-    const explanation = errorCode(error) ? error.message : inspect(error);
-    process.stderr.write(`${explanation}\nSee anyloop-conformance --help.\n`, () => process.exit(2));
-  },
-);
+runCommand('anyloop-conformance', main);

@@ -3,6 +3,7 @@ import { writeSync } from 'node:fs';
 import { parentPort, workerData } from 'node:worker_threads';
 import { throwLater } from '@anyloop/core';
 import './cases/index.js';
+import './soak/server.js';
 import { loadSubject } from './runner/subject.js';
 import { Context } from './toolkit/context.js';
 import { type Assignment, findProgram, type Report } from './toolkit/guests.js';

@@ -176,13 +176,28 @@ export const handingOver = suite(
       await Promise.all([finishing, assertStream(t, reader, length + 10)]);
     });
 
-    it('a waiting read is cancelled, and takes nothing', async (t) => {
+    it('it is refused while a read waits, and loses nothing after one was abandoned', async (t) => {
       const [client, server] = await t.tcp();
-      const read = rejectsWith(server.read(Buffer.alloc(8)), 'ECANCELED');
-      await t.quiet();
-      const [{ fd }] = await Promise.all([server.handOver(), read]);
-      await assertCarries(client, t.newLoop().adopt(fd));
+      const read = rejectsWith(server.read(Buffer.alloc(8), { timeout: 5 }), 'ETIMEDOUT');
+      await Promise.all([rejectsWith(server.handOver(), 'EBUSY'), read]);
+      const [{ fd, unread }] = await Promise.all([server.handOver(), sendAll(client, 'late')]);
+      const adopted = t.newLoop().adopt(fd);
+      adopted.unread(unread);
+      await assertRest(t, adopted, 'late');
     });
+
+    for (const rival of ['handOver', 'close', 'reset'] as const) {
+      it(`it settles, and leaks nothing, when ${rival} is called in the same turn`, async (t) => {
+        await assertNoLeak(t, async () => {
+          const [client, server] = await t.tcp();
+          await rejectsWith(server.read(Buffer.alloc(8), { timeout: 2 }), 'ETIMEDOUT');
+          for (const outcome of await Promise.allSettled([server.handOver(), server[rival]()])) {
+            if (outcome.status === 'fulfilled' && outcome.value) await t.loop.adopt(outcome.value.fd).close();
+          }
+          await client.close();
+        });
+      });
+    }
 
     it('a worker thread serves the socket', { guests: true }, async (t) => {
       const [client, server] = await t.tcp();

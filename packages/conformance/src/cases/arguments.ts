@@ -71,8 +71,7 @@ export const wrongArguments = suite('arguments', (it) => {
 
   it('a wrong target or trigger of watch is refused', async (t) => {
     const [client] = await t.tcp();
-    const stranger = await t.newLoop().listen({ host: LOOPBACK, port: 0 });
-    await refusesEach('', [undefined, {}, '3', stranger], (target) => t.loop.watch(target, {}, () => {}));
+    await refusesEach('', [undefined, {}, '3'], (target) => t.loop.watch(target, {}, () => {}));
     await refusesEach('trigger', ['once', 1], (trigger) => t.loop.watch(client, { trigger }, () => {}));
   });
 

@@ -81,6 +81,20 @@ export const closing = suite('closing', (it) => {
     await Promise.all([server.close(), read, assertRest(t, client, '')]);
   });
 
+  it('a socket that takes the number of one closed with a send under way gets none of its bytes', async (t) => {
+    for (let round = 0; round < 8; round++) {
+      const [old, oldPeer] = await t.tcp();
+      track(old.read(Buffer.alloc(1)));
+      void old.write('for the old peer');
+      if (round % 2) await new Promise(setImmediate);
+      void old.reset();
+      const [client, server] = await t.tcp();
+      void oldPeer.write('for the old socket');
+      await assertCarries(client, server);
+      await assertCarries(server, client);
+    }
+  });
+
   it('close cancels a read that was started in the same turn', async (t) => {
     const [client, server] = await t.tcp();
     await Promise.all([rejectsWith(server.read(Buffer.alloc(1)), 'ECANCELED'), server.close()]);

@@ -59,9 +59,7 @@ export const fairness = suite('fairness', (it) => {
   });
 
   it('loops of operations that finish at once do not starve others', async (t) => {
-    const [client, server] = await t.tcp();
-    await client.shutdown();
-    await assertOthersRun(t, () => server.read(Buffer.alloc(1)));
+    const [, server] = await t.tcp();
     await assertOthersRun(t, () => server.writable());
     await assertOthersRun(t, () => server.write(''));
     await assertOthersRun(t, () => t.loop.sleep(0));

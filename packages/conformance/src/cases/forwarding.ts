@@ -188,6 +188,42 @@ export const pipeTo = suite('pipeTo', (it) => {
     await Promise.all([origin.shutdown(), piping, assertStream(t, sink, length)]);
   });
 
+  it("keeps within the target's maxQueuedBytes", async (t) => {
+    const [[origin, source], [target, sink]] = [await t.tcp(), await t.tcp({ maxQueuedBytes: 16 * KIB })];
+    await Promise.all([source.pipeTo(target), sendAll(origin, pattern(MIB)), assertStream(t, sink, MIB)]);
+  });
+
+  it('follows a stream from bulk to small messages and back', async (t) => {
+    const { origin, source, target, sink } = await chain(t);
+    const piping = source.pipeTo(target);
+    const sizes = [MIB, ...Array(20).fill(10), MIB, 1];
+    for (const [offset, size] of sizes.entries()) {
+      const [bytes] = await Promise.all([readExactly(sink, size), origin.write(pattern(size, offset))]);
+      assertPattern(bytes, offset);
+    }
+    await Promise.all([origin.shutdown(), piping, assertRest(t, sink, '')]);
+  });
+
+  it('does not pass off a reset in the middle of bulk as the end', async (t) => {
+    const { origin, source, target, sink } = await chain(t);
+    const piping = rejectsWith(source.pipeTo(target), 'ECONNRESET');
+    await Promise.all([readExactly(sink, MIB), origin.write(pattern(MIB))]);
+    await Promise.all([origin.reset(), piping]);
+    await assertCarries(target, sink);
+  });
+
+  for (const side of ['source', 'target'] as const) {
+    it(`settles, and leaks nothing, when the ${side} is reset under back-pressure`, async (t) => {
+      await assertNoLeak(t, async () => {
+        const sockets = await chain(t);
+        const piping = unlessInterrupted(sockets.source.pipeTo(sockets.target), 'ECANCELED');
+        await congest(t, [sockets.origin, sockets.source]);
+        await Promise.all([sockets[side].reset(), piping]);
+        await Promise.all(Object.values(sockets).map((socket) => socket.reset()));
+      });
+    });
+  }
+
   it('is the one read of its source', async (t) => {
     const { origin, source, target } = await chain(t);
     const piping = source.pipeTo(target);

@@ -74,7 +74,16 @@ const writeThenExit = program<InetAddress>('write, then exit', async (t, address
   const socket = await t.loop.connect(address);
   void socket.write('last ');
   void socket.write('words');
+  process.on('exit', () => void socket.write(', and more'));
   process.exit();
+});
+
+const replyThenExit = program<InetAddress>('reply, then exit', async (t, address) => {
+  const socket = await t.loop.connect(address);
+  await socket.receive((chunk) => {
+    void socket.write(chunk);
+    if (chunk.includes('!')) process.exit();
+  });
 });
 
 const echoServer = program('echo server', async (t, _input, report) => {
@@ -162,7 +171,15 @@ export const processes = suite(
     it('process.exit flushes writes that were not awaited', async (t) => {
       const listener = await t.listen();
       t.spawn(writeThenExit, listener.address);
-      await assertRest(t, await listener.accept(), 'last words');
+      await assertRest(t, await listener.accept(), 'last words, and more');
+    });
+
+    it('process.exit from a handler flushes its reply', async (t) => {
+      const listener = await t.listen();
+      t.spawn(replyThenExit, listener.address);
+      const socket = await listener.accept();
+      await assertCarries(socket, socket, '1');
+      await Promise.all([socket.write('!'), assertRest(t, socket, '!')]);
     });
 
     it('process.exit with operations in flight exits cleanly', async (t) => {

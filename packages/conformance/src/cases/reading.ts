@@ -187,6 +187,46 @@ export const reading = suite('reading', (it) => {
     await assertRest(t, server, '');
   });
 
+  it('a handler may stop its receive and read on in another style, at once', async (t) => {
+    for (const reader of Object.values(readers)) {
+      const [client, server] = await t.tcp();
+      const switched = new AbortController();
+      const rest = latch<Promise<Buffer[]>>();
+      const switchStyle = (head: Buffer) => {
+        switched.abort();
+        rest.open(Promise.all([head, readToEnd(t, server, reader)]));
+      };
+      const receiving = rejectsWith(server.receive(switchStyle, { signal: switched.signal }), 'ABORT_ERR');
+      await t.loop.sleep(1);
+      const [chunks] = await Promise.all([rest.promise, receiving, sendAll(client, pattern(300 * KIB))]);
+      assertWholePattern(Buffer.concat(await chunks), 300 * KIB);
+    }
+  });
+
+  it('a handler that closes other sockets stops their chunks of the same batch', async (t) => {
+    const pairs = [await t.tcp(), await t.tcp(), await t.tcp()];
+    let calls = 0;
+    const closeAll = () => {
+      calls++;
+      for (const [, server] of pairs) void server.close();
+    };
+    const receives = pairs.map(([, server]) => server.receive(closeAll));
+    await t.quiet();
+    for (const [client] of pairs) void client.write('x');
+    assert.deepEqual([await Promise.all(receives), calls], [['closed', 'closed', 'closed'], 1]);
+  });
+
+  it('handlers of several sockets may wait for writes to the same socket', async (t) => {
+    const [hub, listener] = await t.narrowTcp();
+    const relay = async () => {
+      const [client, server] = await t.tcp();
+      await Promise.all([server.receive((chunk) => hub.write(chunk)), sendAll(client, pattern(MIB))]);
+    };
+    const relaying = Promise.all([relay(), relay(), relay()]).then(() => hub.shutdown());
+    const [bytes] = await Promise.all([readToEnd(t, listener), relaying]);
+    assert.equal(bytes.length, 3 * MIB);
+  });
+
   it('leaving an iterator early keeps the socket open and the rest in place', async (t) => {
     const [client, server] = await t.tcp();
     void sendAll(client, pattern(MIB));

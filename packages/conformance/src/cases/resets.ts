@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
-import { failsWith, latch, PEER_GONE, rejectsWith } from '../toolkit/assertions.js';
+import { failsWith, latch, PEER_GONE, rejectsWith, unlessInterrupted } from '../toolkit/assertions.js';
 import { assertPattern, pattern } from '../toolkit/bytes.js';
 import { assertIdle } from '../toolkit/host.js';
 import { assertCarries, congest, writeUntilFailure } from '../toolkit/situations.js';
-import { readers, readToEnd } from '../toolkit/styles.js';
+import { readers, readToEnd, writers } from '../toolkit/styles.js';
 import { suite } from '../toolkit/suite.js';
 
 export const resets = suite('resets', (it) => {
@@ -53,6 +53,27 @@ export const resets = suite('resets', (it) => {
     await client.reset();
     await rejectsWith(writeUntilFailure(t, server), 'ECONNRESET');
     await rejectsWith(readToEnd(t, server), 'ECONNRESET');
+  });
+
+  it('a reset that races reads and writes of every style is never a clean end', async (t) => {
+    for (const reader of Object.values(readers)) {
+      for (const writer of [writers.write, writers.tryWrite]) {
+        const [client, server] = await t.tcp();
+        const reading = rejectsWith(readToEnd(t, server, reader), 'ECONNRESET');
+        await t.loop.sleep(1);
+        const resetting = client.reset();
+        await Promise.all([unlessInterrupted(writer(t, server, pattern(10)), ...PEER_GONE), resetting, reading]);
+      }
+    }
+  });
+
+  it('tryRead does not take a reset that a send has just met for the end', async (t) => {
+    const [client, server] = await t.tcp();
+    await client.reset();
+    await t.quiet();
+    void server.write('x');
+    await new Promise(setImmediate);
+    await rejectsWith(readToEnd(t, server, readers.tryRead), 'ECONNRESET');
   });
 
   it('a reset that a shutdown met is not a clean end for reading', async (t) => {

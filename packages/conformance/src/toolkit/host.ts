@@ -50,11 +50,18 @@ export async function assertIdle(t: Context): Promise<void> {
   assert.fail(`The loop spins: ${activity}`);
 }
 
+type Collector = (synchronous: boolean) => void;
+
+let collector = (globalThis as { Bun?: { gc: Collector } }).Bun?.gc;
+
 /** Runs a full garbage collection. */
 export function collectGarbage(): void {
-  const { Bun } = globalThis as { Bun?: { gc(synchronous: boolean): void } };
-  if (!Bun) setFlagsFromString('--expose-gc');
-  (Bun?.gc ?? runInNewContext('gc'))(true);
+  if (!collector) {
+    setFlagsFromString('--expose-gc');
+    const gc = runInNewContext('gc');
+    collector = () => gc();
+  }
+  collector(true);
 }
 
 /** Takes a buffer's memory away, as posting it to a worker does. */
