@@ -20,10 +20,13 @@ let slabUsed = 0;
 let lent: Uint8Array = slab;
 let lentWords: DataView = slabWords;
 
+let workerThreads: typeof import('node:worker_threads') | undefined;
+
 function startSlab(): void {
-  const { markAsUntransferable } = require('node:worker_threads') as typeof import('node:worker_threads');
+  // Loaded late, to keep start-up short.
+  workerThreads ??= require('node:worker_threads') as typeof import('node:worker_threads');
   slabMemory = new ArrayBuffer(SLAB_SIZE);
-  markAsUntransferable(slabMemory);
+  workerThreads.markAsUntransferable(slabMemory);
   slab = new Uint8Array(slabMemory);
   slabWords = new DataView(slabMemory);
   slabUsed = 0;

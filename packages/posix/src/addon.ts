@@ -73,7 +73,8 @@ const addons = new Map<string, unknown>();
 /** Loads the addon `name` of the package whose dist/ is `distFolder`, once, or says that `backend` is unavailable. */
 export function requireAddon<Addon>(backend: string, distFolder: string, name: string): Addon {
   try {
-    if (!addons.has(name)) addons.set(name, loadAddon(join(distFolder, '..'), name));
+    // Copied, because V8 keeps an object that got its properties one by one as a slow dictionary.
+    if (!addons.has(name)) addons.set(name, { ...loadAddon<object>(join(distFolder, '..'), name) });
     return addons.get(name) as Addon;
   } catch (error) {
     throw backendUnavailable(backend, `its addon did not load: ${(error as Error).message}`, ADDON_REMEDY, error);

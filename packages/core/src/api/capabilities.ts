@@ -20,6 +20,11 @@ export interface Capabilities {
   reusePort: boolean;
   /** `sendBufferSize` and `receiveBufferSize` can be set. */
   bufferSizes: boolean;
+  /**
+   * Connections are accepted before they are asked for, so `backlog` holds no peer back, and those that come while
+   * descriptors have run out are dropped unreported.
+   */
+  eagerAccept: boolean;
   /** `loop.adopt` works. */
   adopt: boolean;
   /** `socket.handOver` works. */

@@ -12,6 +12,7 @@ export function capabilitiesOf({ capabilities, system, proactor, datagrams }: Dr
     abstractAddresses: false,
     reusePort: false,
     bufferSizes: false,
+    eagerAccept: false,
     unixDatagrams: false,
     multicast: false,
     ecn: false,

@@ -1,3 +1,4 @@
+import { throwLater } from '../errors.js';
 import type { Clock } from '../seam/clock.js';
 import type { Counters } from './counters.js';
 
@@ -115,9 +116,17 @@ export class Turns {
     this.rounds++;
     for (const task of tasks) {
       task.scheduled = false;
-      task.flush();
+      try {
+        task.flush();
+      } catch (error) {
+        // A faulty backend's exception must not cost the other sockets their turn.
+        throwLater(error);
+      }
     }
-    this.submit(false);
-    resolved.then(this.afterMicrotasks);
+    try {
+      this.submit(false);
+    } finally {
+      resolved.then(this.afterMicrotasks);
+    }
   }
 }

@@ -33,6 +33,7 @@ export type DeclaredCapabilities = Pick<
   | 'abstractAddresses'
   | 'reusePort'
   | 'bufferSizes'
+  | 'eagerAccept'
   | 'unixDatagrams'
   | 'multicast'
   | 'ecn'

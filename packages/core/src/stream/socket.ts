@@ -10,7 +10,7 @@ import type {
   WriteData,
 } from '../api/socket.js';
 import type { Engine } from '../engine/engine.js';
-import { admit, rejected } from '../engine/wait.js';
+import { admit, handled, rejected } from '../engine/wait.js';
 import { abortError, argumentError, cancelledError, orThrow, unsupportedError } from '../errors.js';
 import { WOULD_BLOCK } from '../seam/errno.js';
 import { READABLE, WRITABLE } from '../seam/reactor.js';
@@ -29,7 +29,7 @@ import { applyLimits, type Limits, splitOptions } from './options.js';
 import { BufferRead, ChunkIterator } from './read/reads.js';
 import { Receiver } from './read/receiver.js';
 import { Stream } from './stream.js';
-import { prepareHandOver, sendDescriptors } from './transfer/descriptors.js';
+import { handOver, sendDescriptors } from './transfer/descriptors.js';
 import { Pipe } from './transfer/pipe.js';
 import { sendFile } from './transfer/send-file.js';
 import { shutdown } from './write/shutdown.js';
@@ -103,6 +103,8 @@ export class StreamSocket extends Stream implements Socket {
       const length = byteLengthOf(data);
       admit(options);
       this.checkOpen('write');
+      const refusal = this.writer.refusal('write', length);
+      if (refusal !== undefined) return handled(Promise.reject(refusal));
       const written = this.writer.write(data, length, options);
       // From an 'exit' listener that runs after the loop's own.
       if (this.engine.exiting) this.flushAtExit();
@@ -209,13 +211,8 @@ export class StreamSocket extends Stream implements Socket {
     return orThrow(this.engine.system.tcpInfo?.(handle), 'getsockopt') as TcpInfo;
   }
 
-  async handOver(): Promise<HandedOverSocket> {
-    this.checkOpen('handOver');
-    const handedOver = await prepareHandOver(this);
-    this.beginClosing();
-    this.giveUpHandle('close');
-    await this.closed;
-    return handedOver;
+  handOver(): Promise<HandedOverSocket> {
+    return handOver(this);
   }
 
   close(options?: Options): Promise<void> {
@@ -241,13 +238,13 @@ export class StreamSocket extends Stream implements Socket {
     this.closer?.interrupt();
     this.ownWriter?.drop(cancelledError('write'));
     this.giveUpHandle('reset');
-    return new Promise((resolve) => this.whenReleased(resolve));
+    return this.untilReleased();
   }
 
   override async closeWithLoop(): Promise<void> {
     await this.close().catch(() => {});
     this.closer?.complete();
-    await new Promise<void>((resolve) => this.whenReleased(resolve));
+    await this.untilReleased();
   }
 
   private admitRead(syscall: string, options: Options | undefined): void {

@@ -246,6 +246,10 @@ export abstract class Stream extends LoopResource implements ChannelEvents, Watc
     else this.afterRelease = [callback];
   }
 
+  untilReleased(): Promise<void> {
+    return new Promise((resolve) => this.whenReleased(resolve));
+  }
+
   private notifyDependents(): void {
     if (this.ownExtras) for (const dependent of this.ownExtras.dependents) dependent();
   }

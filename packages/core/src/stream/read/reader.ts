@@ -96,7 +96,11 @@ export class Reader implements Task {
     this.stream.readinessChanged();
   }
 
-  /** Stops the channel, and resolves when the handle may be read directly. That lasts until `unsuspend`. */
+  get isSuspended(): boolean {
+    return this.suspension !== undefined;
+  }
+
+  /** Stops the channel until `unsuspend`. Resolves when the handle may be read directly, or at the latest then. */
   suspend(): Promise<void> {
     return new Promise((resolve) => {
       this.suspension = resolve;
@@ -106,6 +110,7 @@ export class Reader implements Task {
   }
 
   unsuspend(): void {
+    this.suspension?.();
     this.suspension = undefined;
     if (this.consumer) this.resume();
   }
@@ -114,6 +119,7 @@ export class Reader implements Task {
   cancel(): void {
     this.inbox = undefined;
     this.conclude('closed');
+    this.unsuspend();
   }
 
   flush(): void {

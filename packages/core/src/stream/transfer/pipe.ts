@@ -68,8 +68,11 @@ export class Pipe extends ConsumingWait<number> {
   };
 
   private forward(chunk: Buffer): Promise<void> {
+    const { writer } = this.target;
     this.total += chunk.length;
-    return this.target.writer.write(chunk, chunk.length, undefined);
+    // A pipe has one chunk under way, so `maxQueuedBytes` has nothing to guard against.
+    const refusal = writer.refusal('pipeTo', 0);
+    return refusal ? Promise.reject(refusal) : writer.write(chunk, chunk.length, undefined);
   }
 
   private canSplice(): boolean {

@@ -2,7 +2,6 @@ import type { CodedError, Options } from '../../api/common.js';
 import type { WriteData } from '../../api/socket.js';
 import { offer } from '../../engine/followers.js';
 import type { Task } from '../../engine/turns.js';
-import { handled } from '../../engine/wait.js';
 import { detachedError, systemError } from '../../errors.js';
 import { type Failure, type Result, WOULD_BLOCK } from '../../seam/errno.js';
 import { IN_FLIGHT } from '../../seam/proactor.js';
@@ -65,16 +64,14 @@ export class Writer implements Task {
     if (stream.failure !== undefined) this.failure ??= stream.failure;
     if (this.failure !== undefined) return this.failure;
     if (this.shutdown) return systemError('EPIPE', syscall, undefined, 'the write side has been shut down');
-    if (this.queuedBytes + length <= stream.maxQueuedBytes) return undefined;
+    if (length === 0 || this.queuedBytes + length <= stream.maxQueuedBytes) return undefined;
     const reason = `more than maxQueuedBytes (${stream.maxQueuedBytes}) would be queued`;
     this.failure = systemError('ENOBUFS', syscall, undefined, reason);
     return this.failure;
   }
 
-  /** Queues `data`, which has been checked and is `length` bytes long. */
+  /** Queues `data`, which is `length` bytes long and has met no `refusal`. */
   write(data: WriteData, length: number, options: Options | undefined): Promise<void> {
-    const refusal = this.refusal('write', length);
-    if (refusal !== undefined) return handled(Promise.reject(refusal));
     this.stream.engine.counters.writes++;
     this.queuedBytes += length;
     if (options !== undefined) {
