@@ -5,7 +5,8 @@ import type { TLSSocket } from 'node:tls';
 import type { Loop } from '@anyloop/core';
 import type { DialOptions } from './dial.js';
 import { SocketStream } from './socket-stream.js';
-import { connectWrapper, leaveEndingToTls } from './wrappers.js';
+import { TlsTransport } from './tls-transport.js';
+import { connectWrapper } from './wrappers.js';
 
 /** The options of `https.Agent`, and the loop to connect on. */
 export interface AgentOptions extends HttpsAgentOptions {
@@ -54,15 +55,19 @@ export class Agent extends BaseAgent {
   }
 
   override createConnection(options: ConnectionOptions): Duplex {
-    const transport = new SocketStream({ loop: this.#loop, autoDestroy: !options[SECURE] });
+    const transport = new (options[SECURE] ? TlsTransport : SocketStream)({ loop: this.#loop });
     // Wrapped first, so that TLS options that Node refuses leave no connection behind.
-    const stream = options[SECURE]
-      ? connectWrapper(super.createConnection({ ...options, socket: transport }) as TLSSocket, transport)
-      : transport;
-    if (options[SECURE]) leaveEndingToTls(transport);
+    const stream = transport instanceof TlsTransport ? this.#encrypt(transport, options) : transport;
     transport.connect(options as DialOptions);
     if (options.keepAlive) transport.setKeepAlive(true, options.keepAliveInitialDelay);
     if (options.timeout) stream.setTimeout(options.timeout);
     return stream;
+  }
+
+  /** Goes through `https.Agent`, which keeps the sessions to resume. */
+  #encrypt(transport: TlsTransport, options: ConnectionOptions): TLSSocket {
+    const secure = super.createConnection({ ...options, socket: transport }) as TLSSocket;
+    transport.leaveEndingToTls();
+    return connectWrapper(secure, transport);
   }
 }

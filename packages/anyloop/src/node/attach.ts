@@ -5,6 +5,7 @@ import { Server as TlsServer } from 'node:tls';
 import { argumentError, type Listener, type ServeOptions, type Socket, throwLater } from '@anyloop/core';
 import { standInForHandle } from './server-control.js';
 import { SocketStream } from './socket-stream.js';
+import { TlsTransport } from './tls-transport.js';
 import { acceptTls, connectWrapper } from './wrappers.js';
 
 /** A server keeps the options that it was made with as properties. The HTTP ones can also close idle connections. */
@@ -26,9 +27,8 @@ class Attachment {
   readonly accept = async (socket: Socket): Promise<void> => {
     const server = this.#server;
     const { allowHalfOpen, highWaterMark, pauseOnConnect: paused } = server;
-    const autoDestroy = !(server instanceof TlsServer);
-    const options = { socket, allowHalfOpen, highWaterMark, paused, autoDestroy };
-    const stream = Object.assign(new SocketStream(options), { server });
+    const Transport = server instanceof TlsServer ? TlsTransport : SocketStream;
+    const stream = Object.assign(new Transport({ socket, allowHalfOpen, highWaterMark, paused }), { server });
     if (server.maxConnections && this.connections >= server.maxConnections) return this.#drop(stream);
     if (server.keepAlive) stream.setKeepAlive(true, (server.keepAliveInitialDelay ?? 0) * 1000);
     this.connections++;
@@ -57,7 +57,7 @@ class Attachment {
 
   #announce(stream: SocketStream): void {
     try {
-      if (this.#server instanceof TlsServer) {
+      if (stream instanceof TlsTransport) {
         acceptTls(this.#server, stream);
       } else {
         this.#arriving = stream;

@@ -93,12 +93,27 @@ export abstract class LoopStream extends Duplex {
     process.nextTick(() => this.emit('close', error !== null));
   }
 
+  /** Hands on a chunk that has arrived, and says whether more is welcome. */
+  protected offer(chunk: Buffer): boolean {
+    return this.push(chunk);
+  }
+
+  /** Sends `chunk` if it is small and no write is waiting, and says whether it did. */
+  protected sendAtOnce(chunk: Buffer): boolean {
+    const socket = this.transport;
+    if (!socket || this.writableLength > 0 || !this.writable) return false;
+    if (socket.queuedBytes + chunk.length >= this.#queueLimit) return false;
+    this.#send(socket, chunk, 'binary');
+    this.active();
+    return true;
+  }
+
   readonly #deliver = (chunk: Buffer): Promise<void> | undefined => {
     if (this.destroyed) return undefined;
     this.active();
     this.#wantsData = false;
     try {
-      if (this.push(chunk) || this.#wantsData) return undefined;
+      if (this.offer(chunk) || this.#wantsData) return undefined;
     } catch (error) {
       // As in node:net, a listener's exception is the program's fault and not the connection's.
       throwLater(error);

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { wrapDuplex } from '@anyloop/backend-node';
 import { abortError, argumentError, type Options, type Socket, systemError } from '@anyloop/core';
 import { checkSocket } from './checks.js';
-import { SocketStream } from './socket-stream.js';
+import { TlsTransport } from './tls-transport.js';
 import { acceptTls } from './wrappers.js';
 
 /** The client's side takes the options of `tls.connect`. `servername` or `host` is the name to verify. */
@@ -60,7 +60,7 @@ function serverFor(options: Record<string, unknown>): Server {
   return recent.server;
 }
 
-function connectTls(transport: SocketStream, options: ClientTlsOptions, onOutcome: Outcome): void {
+function connectTls(transport: TlsTransport, options: ClientTlsOptions, onOutcome: Outcome): void {
   // Left to itself, node:tls would check the certificate against "localhost", whoever the peer is.
   const host = options.host ?? transport.remoteAddress;
   const servername = options.servername ?? (host && !isIP(host) ? host : undefined);
@@ -83,7 +83,7 @@ export function startTls(
     const { signal, timeout = HANDSHAKE_TIMEOUT, ref, isServer, ...settings } = { ...tlsOptions, ...options };
     if (!(timeout >= 0)) throw argumentError('ERR_OUT_OF_RANGE', 'timeout', 'at least 0', timeout);
 
-    const transport = new SocketStream({ socket, allowHalfOpen: true, autoDestroy: false });
+    const transport = new TlsTransport({ socket, allowHalfOpen: true });
     const onAbort = () => fail(abortError(signal as AbortSignal));
     const giveUp = (code: string, reason: string) => fail(systemError(code, 'startTls', socket.remoteAddress, reason));
     const onTimeout = () => giveUp('ETIMEDOUT', 'the handshake took too long');

@@ -1,6 +1,7 @@
 import type { Socket as NetSocket, Server } from 'node:net';
 import type { TLSSocket } from 'node:tls';
 import type { SocketStream } from './socket-stream.js';
+import type { TlsTransport } from './tls-transport.js';
 
 // node:tls and node:http2 wrap a stream in a socket of their own, which passes on its bytes and nothing else. So
 // `request.socket.remoteAddress` would be undefined, and `unref` would do nothing. This module connects the two.
@@ -45,11 +46,6 @@ export function connectWrapper<T extends NetSocket>(wrapper: T, transport: Socke
   return Object.defineProperties(wrapper, forwarded);
 }
 
-/** Call it once a `TLSSocket` has copied `allowHalfOpen`. It then ends the transport when its own writes are out. */
-export function leaveEndingToTls(transport: SocketStream): void {
-  transport.allowHalfOpen = true;
-}
-
 /**
  * Gives `transport` to a TLS server, and tells `onOutcome` how its handshake ended, ahead of the server's listeners.
  * The server makes its `TLSSocket` out of sight, and that socket reports to whichever object got the connection. So
@@ -57,7 +53,7 @@ export function leaveEndingToTls(transport: SocketStream): void {
  */
 export function acceptTls(
   server: Server,
-  transport: SocketStream,
+  transport: TlsTransport,
   onOutcome?: (secure: TLSSocket, error?: Error) => void,
 ): void {
   const conclude = (secure: TLSSocket, error?: Error) => {
@@ -71,5 +67,5 @@ export function acceptTls(
     return server.emit(event, ...args);
   };
   Reflect.apply(server.emit, view, ['connection', transport]);
-  leaveEndingToTls(transport);
+  transport.leaveEndingToTls();
 }
