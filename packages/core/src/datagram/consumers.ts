@@ -2,6 +2,7 @@
 import type { Options } from '../api/common.js';
 import type { DatagramRead, DatagramReceiveOptions, Sender } from '../api/datagram.js';
 import { currentContext } from '../engine/context.js';
+import { type Follower, followResult } from '../engine/followers.js';
 import { Wait } from '../engine/wait.js';
 import { cancelledError, detachedError, errorCode, isCausedByClosing, isCausedByPeer, reportTo } from '../errors.js';
 import type { Arrival, Consumer, Inbox } from './inbox.js';
@@ -72,7 +73,7 @@ export class Read extends InboxWait<DatagramRead> {
 }
 
 /** `socket.receive`. */
-export class Receive extends InboxWait<void> {
+export class Receive extends InboxWait<void> implements Follower {
   private readonly context = currentContext();
   private readonly onError: (error: unknown) => void;
   /** How many more handlers' promises may be pending. */
@@ -100,28 +101,28 @@ export class Receive extends InboxWait<void> {
     this.resolve();
   }
 
+  succeeded(): void {
+    if (this.room++ === 0) this.inbox.refresh();
+  }
+
+  failed(error: unknown): void {
+    // A send tells of its failure from the middle of a batch, where `onError` must not get to close the socket.
+    queueMicrotask(() => {
+      this.context.runInAsyncScope(() => reportTo(this.onError, error));
+      this.succeeded();
+    });
+  }
+
   private runHandlers(): void {
     const { handler } = this;
     const { arrivals } = this.inbox;
     while (this.room > 0 && arrivals.length > 0 && !this.settled) {
       const { data, from } = arrivals.shift() as Arrival;
       try {
-        const result = handler(data, from) as PromiseLike<unknown> | undefined;
-        if (typeof result?.then !== 'function') continue;
-        Promise.resolve(result).then(this.handlerDone, this.handlerFailed);
-        this.room--;
+        if (followResult(handler(data, from), this)) this.room--;
       } catch (error) {
         reportTo(this.onError, error);
       }
     }
   }
-
-  private readonly handlerDone = (): void => {
-    if (this.room++ === 0) this.inbox.refresh();
-  };
-
-  private readonly handlerFailed = (error: unknown): void => {
-    reportTo(this.onError, error);
-    this.handlerDone();
-  };
 }

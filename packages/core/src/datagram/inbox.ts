@@ -3,7 +3,7 @@ import { copyBytes, toChunk } from '../bytes.js';
 import { Subscription } from '../engine/interests.js';
 import type { Task } from '../engine/turns.js';
 import { isCausedByPeer, systemError } from '../errors.js';
-import { Queue } from '../file/queue.js';
+import { Queue } from '../queue.js';
 import type { DatagramSink } from '../seam/datagrams.js';
 import { type Failure, WOULD_BLOCK } from '../seam/errno.js';
 import { READABLE } from '../seam/reactor.js';

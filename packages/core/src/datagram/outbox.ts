@@ -1,5 +1,6 @@
 import type { Address, CodedError, Options, PathAddress } from '../api/common.js';
 import { deadline } from '../engine/deadlines.js';
+import { offer } from '../engine/followers.js';
 import { Subscription } from '../engine/interests.js';
 import type { Task } from '../engine/turns.js';
 import { handled, Wait } from '../engine/wait.js';
@@ -65,7 +66,7 @@ export class Outbox extends Subscription implements Task {
     const send = new Send(this, bytes, options);
     if (to instanceof Promise) this.enqueueLater(send, to);
     else this.enqueue(send, to);
-    return send.promise;
+    return offer(send);
   }
 
   ready(_events: number, failure?: Failure): void {

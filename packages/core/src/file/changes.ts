@@ -2,11 +2,11 @@ import type { LoopResource } from '../engine/resource.js';
 import type { Task } from '../engine/turns.js';
 import { Wait } from '../engine/wait.js';
 import { detachedError } from '../errors.js';
+import { Queue } from '../queue.js';
 import { type Failure, failureOf } from '../seam/errno.js';
 import type { FileSystem } from '../seam/files.js';
 import type { Handle } from '../seam/system.js';
 import { LARGEST_TRANSFER } from './file-system.js';
-import { Queue } from './queue.js';
 
 const MOST_UNDER_WAY = 32;
 /** Neighbouring writes are copied into one, up to this many bytes. */

@@ -4,11 +4,11 @@ import type { Engine } from '../engine/engine.js';
 import type { LoopResource } from '../engine/resource.js';
 import { GroupedWait, type Wait } from '../engine/wait.js';
 import { detachedError } from '../errors.js';
+import { Queue } from '../queue.js';
 import { type Failure, type Result, WOULD_BLOCK } from '../seam/errno.js';
 import type { FileSystem } from '../seam/files.js';
 import type { Handle } from '../seam/system.js';
 import { filesOf, LARGEST_TRANSFER } from './file-system.js';
-import { Queue } from './queue.js';
 
 /** Cached reads give way to timers and sockets after this many bytes, which take about a millisecond. */
 const BUDGET = 4 * 1024 * 1024;

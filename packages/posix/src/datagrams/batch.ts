@@ -7,11 +7,13 @@ export const SLOT_SIZE = 67 * 1024 + 64;
 export class Batch {
   readonly payload: Buffer;
   readonly names: Buffer;
+  readonly nameView: DataView;
   readonly table: Int32Array;
 
   constructor(addon: DatagramAddon) {
     this.payload = Buffer.alloc(addon.MOST_MESSAGES * SLOT_SIZE);
     this.names = Buffer.alloc(addon.MOST_MESSAGES * addon.NAME_SIZE);
+    this.nameView = new DataView(this.names.buffer, this.names.byteOffset, this.names.length);
     this.table = new Int32Array(addon.MOST_MESSAGES * addon.COLUMNS);
   }
 }

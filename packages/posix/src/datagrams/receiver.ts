@@ -11,7 +11,7 @@ export class Receiver {
   /** A Unix datagram can be megabytes long, so it gets the whole payload to itself. */
   private readonly wholeSlot: Int32Array;
   /** The last IP sender's `sockaddr` and host. Writing a host out costs more than the rest of a datagram does. */
-  private readonly lastName: Buffer;
+  private readonly lastName: Int32Array;
   private lastHost = '';
 
   constructor(
@@ -21,7 +21,7 @@ export class Receiver {
   ) {
     this.slots = this.slotsOf(addon.MOST_MESSAGES, SLOT_SIZE);
     this.wholeSlot = this.slotsOf(1, batch.payload.length);
-    this.lastName = Buffer.alloc(addon.NAME_SIZE);
+    this.lastName = new Int32Array(addon.NAME_SIZE / 4);
   }
 
   receiveUdp(fd: Handle, limit: number, sink: DatagramSink): Result {
@@ -62,18 +62,20 @@ export class Receiver {
   private senderOf(index: number, length: number): Sender {
     const { lastName, sockaddr } = this;
     const { NAME_SIZE, PORT_OFFSET } = this.addon;
-    const { names } = this.batch;
+    const { names, nameView } = this.batch;
     const start = index * NAME_SIZE;
     if (length === 0 || !sockaddr.isInet(names, start)) return sockaddr.decode(names, start, length);
 
-    let changes = 0;
-    for (let at = 0; at < length; at++) {
-      const byte = names[start + at] as number;
-      if (at !== PORT_OFFSET && at !== PORT_OFFSET + 1) changes |= byte ^ (lastName[at] as number);
-      lastName[at] = byte;
+    // The first word holds the port, and a family that the length tells too.
+    let changes = length ^ (lastName[0] as number);
+    lastName[0] = length;
+    for (let word = 1; word < length >> 2; word++) {
+      const value = nameView.getInt32(start + 4 * word, true);
+      changes |= value ^ (lastName[word] as number);
+      lastName[word] = value;
     }
     if (changes !== 0) this.lastHost = (sockaddr.decode(names, start, length) as InetAddress).host;
-    return { host: this.lastHost, port: lastName.readUInt16BE(PORT_OFFSET) };
+    return { host: this.lastHost, port: nameView.getUint16(start + PORT_OFFSET) };
   }
 
   private slotsOf(count: number, size: number): Int32Array {

@@ -87,7 +87,7 @@ export class Transmitter {
   private putName(message: number, to: Address | undefined): Result {
     if (to === undefined) return 0;
     const { sockaddr, addon } = this;
-    const { names } = this.batch;
+    const { names, nameView } = this.batch;
     const start = message * addon.NAME_SIZE;
     if (!('host' in to) || to.host !== this.lastHost) {
       const length = sockaddr.encode(to);
@@ -97,7 +97,7 @@ export class Transmitter {
       this.lastHost = 'host' in to ? to.host : '';
     }
     names.set(this.lastName, start);
-    if ('port' in to) names.writeUInt16BE(to.port, start + addon.PORT_OFFSET);
+    if ('port' in to) nameView.setUint16(start + addon.PORT_OFFSET, to.port);
     return this.lastName.length;
   }
 }
