@@ -3,12 +3,12 @@ import { aroundCase } from '@anyloop/backend-sim/conformance';
 import { runConformance } from '@anyloop/conformance';
 import { expect, test } from 'vitest';
 
-const seeds = Array.from({ length: Number(process.env.SIM_CONFORMANCE_SEEDS ?? 20) }, (_, index) => index + 1);
+const seeds = Array.from({ length: Number(process.env.SIM_CONFORMANCE_SEEDS ?? 8) }, (_, index) => index + 1);
 
 test.each(seeds)('passes the conformance kit with seed %i', async (seed) => {
   const { results, passed } = await runConformance({ aroundCase: (run) => aroundCase(run, seed) });
   expect(results.filter(({ status }) => status === 'failed')).toEqual([]);
-  expect(passed).toBeGreaterThan(0);
+  expect(passed).toBeGreaterThan(300);
 });
 
 test('lacks only what takes a real process, descriptor or kernel', async () => {

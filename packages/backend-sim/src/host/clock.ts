@@ -1,6 +1,10 @@
 import type { Clock } from '@anyloop/core';
-import { type Appointment, TICK } from '../engine/scheduler.js';
+import type { Range } from '../engine/random.js';
+import type { Appointment } from '../engine/scheduler.js';
 import { type Process, WAKE_UP } from './process.js';
+
+/** A loop gives way only after a long turn, so that is when its work is charged for. */
+const LONG_TURN: Range = { min: 0.1, max: 1 };
 
 /** A process's view of virtual time. */
 export class SimClock implements Clock {
@@ -17,12 +21,13 @@ export class SimClock implements Clock {
 
   setAlarm(time: number, ring: () => void): void {
     this.#alarm?.cancel();
-    // Even an alarm that is due takes a tick, or polling with `sleep(0)` would stop time.
-    if (time !== Infinity) this.#alarm = this.#process.turnAt(Math.max(time, this.now() + TICK), ring);
+    if (time === Infinity) return;
+    // An alarm that is due still takes a wake-up, or polling with `sleep(0)` would stop time.
+    this.#alarm = time > this.now() ? this.#process.turnAt(time, ring) : this.#process.turnAfter(WAKE_UP, ring);
   }
 
   defer(callback: () => void): void {
-    this.#process.turnAfter(WAKE_UP, callback);
+    this.#process.turnAfter(LONG_TURN, callback);
   }
 
   /** A run lasts as long as its test does, whatever the loops hold. */

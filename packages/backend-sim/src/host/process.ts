@@ -35,9 +35,9 @@ export class Process {
   }
 
   /** As `turnAt`, after a delay drawn from a range. */
-  turnAfter(delay: Range, action: () => void): void {
+  turnAfter(delay: Range, action: () => void): Appointment {
     const { scheduler, random } = this.machine.world;
-    this.turnAt(scheduler.now + random.within(delay), action);
+    return this.turnAt(scheduler.now + random.within(delay), action);
   }
 
   /** Why `call` cannot go ahead, or 0. */
