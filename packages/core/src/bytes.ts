@@ -32,6 +32,16 @@ function startSlab(): void {
   slabUsed = 0;
 }
 
+const lengthGetter = Object.getOwnPropertyDescriptor(Object.getPrototypeOf(Uint8Array.prototype), 'length')?.get;
+
+/**
+ * How long a user's array really is now. Use it wherever one may have been detached or shrunk: on Node 20, optimised
+ * code that has met a resizable buffer goes on giving a detached array's old `length`.
+ */
+export function currentLength(bytes: Uint8Array): number {
+  return (lengthGetter as () => number).call(bytes);
+}
+
 /** Copies `length` bytes between arrays that the caller knows to be long enough. */
 export function copyBytes(source: Uint8Array, start: number, length: number, target: Uint8Array, at: number): void {
   if (length <= LONGEST_BYTE_LOOP) {
@@ -66,7 +76,7 @@ export function toChunk(source: Uint8Array, start: number, length: number): Buff
     return chunk;
   }
   // A slab that a byte stream has detached has no length, and is replaced here too.
-  if (slabUsed + length >= slab.length) startSlab();
+  if (slabUsed + length >= currentLength(slab)) startSlab();
   const at = slabUsed;
   slabUsed = (at + length + 7) & ~7;
   copyToSlab(source, start, length, at);

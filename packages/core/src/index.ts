@@ -6,7 +6,7 @@ export type * from './api/listener.js';
 export type * from './api/loop.js';
 export type * from './api/socket.js';
 export type * from './api/watcher.js';
-export { copyBytes } from './bytes.js';
+export { copyBytes, currentLength } from './bytes.js';
 export * from './errors.js';
 export * from './file/index.js';
 export { type LoopSettings, openLoop } from './loop.js';

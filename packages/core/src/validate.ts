@@ -1,5 +1,6 @@
 import { Buffer } from 'node:buffer';
 import type { Address, Options } from './api/common.js';
+import { currentLength } from './bytes.js';
 import { argumentError, detachedError } from './errors.js';
 
 /** The largest value that fits the `int` of a system call. */
@@ -7,11 +8,15 @@ export const LARGEST_INT = 2 ** 31 - 1;
 
 const typedArray: object = Object.getPrototypeOf(Uint8Array.prototype);
 const realType = Object.getOwnPropertyDescriptor(typedArray, Symbol.toStringTag)?.get as (this: unknown) => unknown;
-const realLength = Object.getOwnPropertyDescriptor(typedArray, 'length')?.get as (this: unknown) => number;
+
+function isHonest(bytes: Uint8Array): boolean {
+  const length = currentLength(bytes);
+  return length === 0 || length === bytes.length;
+}
 
 /** True of arrays from another realm too, such as a test runner's sandbox, but not of one that lies about its length. */
 export function isBytes(value: unknown): value is Uint8Array {
-  return realType.call(value) === 'Uint8Array' && realLength.call(value) === (value as Uint8Array).length;
+  return realType.call(value) === 'Uint8Array' && isHonest(value as Uint8Array);
 }
 
 export function checkBytes(name: string, value: unknown): asserts value is Uint8Array {
@@ -21,7 +26,8 @@ export function checkBytes(name: string, value: unknown): asserts value is Uint8
 /** A read into nothing would give 0, which means the end of the stream. */
 export function checkReadBuffer(buffer: unknown): asserts buffer is Uint8Array {
   checkBytes('buffer', buffer);
-  if (buffer.length === 0) throw argumentError('ERR_INVALID_ARG_VALUE', 'buffer', 'at least one byte long', buffer);
+  if (currentLength(buffer) === 0)
+    throw argumentError('ERR_INVALID_ARG_VALUE', 'buffer', 'at least one byte long', buffer);
 }
 
 /** Checks what is given to a write, and gives its size in bytes. */
@@ -36,7 +42,8 @@ export function byteLengthOf(data: Uint8Array | string | readonly Uint8Array[]):
 
 function attachedLength(name: string, bytes: unknown, expected: string): number {
   if (!isBytes(bytes)) throw argumentError('ERR_INVALID_ARG_TYPE', name, expected, bytes);
-  if (bytes.length > 0) return bytes.length;
+  const length = currentLength(bytes);
+  if (length > 0) return length;
   try {
     // A detached array looks empty, but no method of it works. Sending nothing in its place would lose data silently.
     bytes.at(0);

@@ -1,3 +1,4 @@
+import { currentLength } from '../bytes.js';
 import type { Engine } from '../engine/engine.js';
 import { Subscription } from '../engine/interests.js';
 import type { Task } from '../engine/turns.js';
@@ -77,7 +78,7 @@ export class AdapterChannel extends Subscription implements Channel, Task {
   /** Reads once. The reactor will say if there is more, which is fair to other sockets and saves the read that fails. */
   private receive(): void {
     const waiting = this.events.waitingBuffer();
-    const target = waiting !== undefined && waiting.length >= SMALLEST_DIRECT_READ ? waiting : scratch;
+    const target = waiting !== undefined && currentLength(waiting) >= SMALLEST_DIRECT_READ ? waiting : scratch;
     const result = this.engine.system.read(this.handle, target, 0, target.length);
     if (result > 0) this.events.received(target, 0, result);
     else if (result !== WOULD_BLOCK) this.endReceiving(result);

@@ -96,11 +96,9 @@ export class Engine {
   }
 
   flushAtExit(): void {
-    this.exiting = true;
     this.driver.flush?.();
     for (const resource of [...this.resources]) resource.flushAtExit?.();
     this.driver.flush?.();
-    this.driver.exit?.();
   }
 
   async close(): Promise<void> {

@@ -95,7 +95,7 @@ export class StreamSocket extends Stream implements Socket {
   unread(bytes: Uint8Array): void {
     checkBytes('bytes', bytes);
     this.checkOpen('unread');
-    if (bytes.length > 0) this.reader.unread(bytes);
+    if (byteLengthOf(bytes) > 0) this.reader.unread(bytes);
   }
 
   write(data: WriteData, options?: Options): Promise<void> {
@@ -147,12 +147,13 @@ export class StreamSocket extends Stream implements Socket {
 
   tryWrite(bytes: Uint8Array): number | null {
     checkBytes('bytes', bytes);
+    const length = byteLengthOf(bytes);
     this.checkOpen('write');
     const { writer, engine } = this;
     const refusal = writer.refusal('write', 0);
     if (refusal) throw refusal;
-    if (bytes.length === 0 && writer.isEmpty) return 0;
-    const result = writer.isEmpty ? engine.system.write(this.handle, bytes, 0, bytes.length) : WOULD_BLOCK;
+    if (length === 0 && writer.isEmpty) return 0;
+    const result = writer.isEmpty ? engine.system.write(this.handle, bytes, 0, length) : WOULD_BLOCK;
     if (result === WOULD_BLOCK) {
       this.ownExtras?.readiness?.wouldBlock(WRITABLE);
       return null;

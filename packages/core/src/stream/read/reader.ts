@@ -1,5 +1,5 @@
 import type { CodedError } from '../../api/common.js';
-import { copyBytes, toChunk } from '../../bytes.js';
+import { copyBytes, currentLength, toChunk } from '../../bytes.js';
 import type { Task } from '../../engine/turns.js';
 import { detachedError, systemError } from '../../errors.js';
 import { type Failure, WOULD_BLOCK } from '../../seam/errno.js';
@@ -131,7 +131,7 @@ export class Reader implements Task {
       return;
     }
     const { buffer } = consumer;
-    if (buffer?.length === 0) this.conclude(detachedError(consumer.syscall));
+    if (buffer && currentLength(buffer) === 0) this.conclude(detachedError(consumer.syscall));
     else consumer.take(buffer ? (this.readArrived(buffer) as number) : (this.takeArrived() as Buffer));
     if (this.consumer?.paused === false) this.resume();
   }
@@ -151,8 +151,8 @@ export class Reader implements Task {
       consumer.take(toChunk(bytes, start, length));
       return;
     }
-    const count = Math.min(length, buffer.length);
-    if (buffer !== bytes) copyBytes(bytes, start, count, buffer, 0);
+    const count = Math.min(length, currentLength(buffer));
+    if (buffer !== bytes && count > 0) copyBytes(bytes, start, count, buffer, 0);
     if (count < length) this.keep(bytes, start + count, length - count);
     if (count > 0) consumer.take(count);
   }

@@ -1,4 +1,4 @@
-import { copyBytes } from '../../bytes.js';
+import { copyBytes, currentLength } from '../../bytes.js';
 import type { Entry } from './entry.js';
 import { copyText } from './runs.js';
 
@@ -23,7 +23,7 @@ class Gathered {
     const { data, start } = first;
     const rest = first.end - start;
     if (typeof data === 'object') {
-      if (data.length < first.end) return false;
+      if (currentLength(data) < first.end) return false;
       if (rest >= SMALLEST_UNCOPIED || first.next === undefined) return this.set(data, start, rest);
     }
     return this.set(scratch, 0, this.copyFrom(first));
@@ -43,7 +43,7 @@ class Gathered {
         if (used + rest > scratch.length) break;
         copyText(data, rest, scratch, used);
       } else if (data !== undefined) {
-        if (data.length < entry.end) break;
+        if (currentLength(data) < entry.end) break;
         const part = Math.min(rest >= SMALLEST_UNCOPIED ? HEAD_OF_LARGE : rest, scratch.length - used);
         copyBytes(data, entry.start, part, scratch, used);
         if (part < rest) return used + part;
