@@ -1,15 +1,48 @@
-import { type BigIntStats, constants, fstatSync, statSync } from 'node:fs';
+import { type BigIntStats, closeSync, constants, fstatSync, statSync } from 'node:fs';
 import { type CodedError, type DescriptorInfo, type Failure, failureOf, type StreamKind } from '@anyloop/core';
 import type { Sockets } from './sockets.js';
 
 /** Devices that are always ready, which epoll and kqueue refuse to watch. */
 const MEMORY_DEVICES = ['/dev/null', '/dev/zero', '/dev/full', '/dev/urandom'];
 
-function statOf(fd: number): BigIntStats | Failure {
+/** Deno's node:fs keeps a table of the descriptors that it opened. It owns those, and calls any other a bad one. */
+const FS_KEEPS_TABLE = 'deno' in process.versions;
+
+function fstatOf(fd: number): BigIntStats | Failure {
   try {
     return fstatSync(fd, { bigint: true });
   } catch (error) {
     return failureOf((error as CodedError).code);
+  }
+}
+
+function statOf(fd: number): BigIntStats | Failure {
+  const stats = fstatOf(fd);
+  if (typeof stats !== 'number' || !FS_KEEPS_TABLE) return stats;
+  try {
+    return statSync(`/dev/fd/${fd}`, { bigint: true });
+  } catch {
+    return stats;
+  }
+}
+
+/**
+ * Whether only node:fs may close a descriptor, because it would otherwise close the number again once that is reused.
+ * A worker does so when it ends, and cannot be asked which descriptors it has opened, but none of them is a socket.
+ */
+export function belongsToFs(fd: number, kind: StreamKind): boolean {
+  if (fd <= 2) return false;
+  if (FS_KEEPS_TABLE) return typeof fstatOf(fd) !== 'number';
+  const { isMainThread } = require('node:worker_threads') as typeof import('node:worker_threads');
+  return !isMainThread && (kind === 'file' || kind === 'pipe');
+}
+
+/** Closes such a descriptor. The number is free afterwards even if that fails. */
+export function closeThroughFs(fd: number): void {
+  try {
+    closeSync(fd);
+  } catch {
+    // As for any other stream, whose close has no result either.
   }
 }
 

@@ -15,7 +15,7 @@ import {
   WOULD_BLOCK,
 } from '@anyloop/core';
 import type { PosixAddon } from './addon.js';
-import { inspect, isBlocking, streamKindOf } from './descriptors.js';
+import { belongsToFs, closeThroughFs, inspect, isBlocking, streamKindOf } from './descriptors.js';
 import { PassedDescriptors } from './passed-descriptors.js';
 import { PeerTable } from './peers.js';
 import type { Sockets } from './sockets.js';
@@ -34,6 +34,9 @@ const LONGEST_KEEP_ALIVE_SECONDS = 32_767;
 function portableSend(result: Result): Result {
   return result >= 0 ? result : (SEND_FAILURES.get(result) ?? result);
 }
+
+/** This thread's adopted descriptors that node:fs must close. */
+const adoptedFromFs = new Set<Handle>();
 
 /** A stream that plain `recv` and `send` would not serve. */
 interface Oddity {
@@ -133,7 +136,8 @@ export class PosixSystem implements System {
 
   close(handle: Handle): void {
     this.forget(handle);
-    this.sockets.close(handle);
+    if (adoptedFromFs.delete(handle)) closeThroughFs(handle);
+    else this.sockets.close(handle);
   }
 
   localAddress(handle: Handle): Address | Failure {
@@ -165,8 +169,12 @@ export class PosixSystem implements System {
   adopt(fd: number): { handle: Handle; kind: StreamKind } | Failure {
     const kind = streamKindOf(this.sockets, fd);
     if (typeof kind === 'number') return kind;
-    const handle = this.addon.adopt(fd);
+    const handle = adoptedFromFs.has(fd) ? failureOf('EBUSY') : this.addon.adopt(fd);
     if (handle < 0) return handle;
+    if (belongsToFs(fd, kind)) {
+      this.addon.disown(fd);
+      adoptedFromFs.add(fd);
+    }
     if (kind === 'pipe' || isBlocking(this.sockets, fd)) this.oddities.set(handle, { shared: true });
     if (kind === 'tcp' && this.addon.addressOf(fd, true, this.sockets.sockaddr.bytes) >= 0) this.peers.remember(fd);
     return { handle, kind };
