@@ -11,6 +11,7 @@ export interface FileRingCalls {
   readFile(ring: number, slot: number, file: Handle, length: number, position: number): Result;
   writeFile(ring: number, slot: number, file: Handle, bytes: Uint8Array, position: number): Result;
   syncFile(ring: number, slot: number, file: Handle, dataOnly: boolean): Result;
+  submitFileRequests(ring: number): number;
   finishFileRequest(ring: number, result: Int32Array, payload: Uint8Array): Result;
   closeFileRing(ring: number): void;
 }
@@ -22,11 +23,12 @@ class FileRing {
   private readonly free: number[];
   private readonly result = new Int32Array(1);
   private readonly payload: Buffer;
+  private hasStaged = false;
 
   constructor(
     private readonly addon: FileRingCalls,
     private readonly id: number,
-    port: LoopPort,
+    private readonly port: LoopPort,
   ) {
     this.callbacks = Array.from({ length: addon.FILE_SLOTS });
     this.free = [...this.callbacks.keys()];
@@ -34,13 +36,22 @@ class FileRing {
     this.waker = new Waker('uring', addon.fileRingDescriptor(id), () => port.batch(this.deliver));
   }
 
-  /** Gives `false` if the ring is full or refuses the request. */
-  start(submit: (ring: number, slot: number) => Result, done: ReadDone): boolean {
+  /** Readies a request for the next `flush`. Gives `false` if there is no room for it. */
+  start(stage: (ring: number, slot: number) => Result, done: ReadDone): boolean {
     const slot = this.free.at(-1);
-    if (slot === undefined || submit(this.id, slot) < 0) return false;
+    if (slot === undefined || stage(this.id, slot) < 0) return false;
     this.free.pop();
     this.callbacks[slot] = done;
+    this.hasStaged = true;
+    this.port.requestFlush();
     return true;
+  }
+
+  flush(): void {
+    if (!this.hasStaged) return;
+    this.hasStaged = this.addon.submitFileRequests(this.id) > 0;
+    // The kernel is short of memory for the moment.
+    if (this.hasStaged) setTimeout(() => this.port.requestFlush(), 1).unref();
   }
 
   close(): void {
@@ -50,8 +61,7 @@ class FileRing {
 
   private readonly deliver = (): void => {
     const { callbacks, free, result, payload } = this;
-    // Requests that these callbacks start may complete at once, and must not keep this going.
-    for (let pending = callbacks.length - free.length; pending > 0; pending--) {
+    for (;;) {
       const slot = this.addon.finishFileRequest(this.id, result, payload);
       if (slot < 0) return;
       const done = callbacks[slot] as ReadDone;
@@ -103,6 +113,11 @@ export class RingFiles extends PosixFiles {
   override close(file: Handle, done: Done): void {
     this.onRing.delete(file);
     super.close(file, done);
+  }
+
+  /** Submits a round's requests together, so that the disk is started once for all. */
+  flush(): void {
+    this.ring?.flush();
   }
 
   /** Called when the driver closes. */

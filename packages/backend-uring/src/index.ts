@@ -87,7 +87,10 @@ function open(port: LoopPort, options: UringOptions): Driver {
         open: (handle, _kind, events) =>
           system.isPlainSocket(handle) ? new RingChannel(context, handle, events) : undefined,
       },
-      flush: () => ring.flush(),
+      flush() {
+        ring.flush();
+        files.flush();
+      },
       close() {
         files.closeRing();
         ring.close();

@@ -44,10 +44,16 @@ function isIntact({ bytes, start, end }: Change): boolean {
   return bytes !== undefined && bytes.length === end - start;
 }
 
+function merge({ changes }: Run): Uint8Array {
+  return Buffer.concat(changes.map(({ bytes }) => bytes as Uint8Array));
+}
+
 /** A file's writes and truncations. Those that touch the same bytes happen in call order, and the others together. */
 export class Changes implements Task {
   scheduled = false;
   private made = 0;
+  /** Whether writes have been coming together, so that the next should wait for the end of the turn. */
+  private merging = false;
   private readonly queued = new Queue<Change>();
   /** Oldest first. */
   private readonly underWay: Run[] = [];
@@ -63,7 +69,10 @@ export class Changes implements Task {
     return this.oldestUnfinished() < this.made;
   }
 
-  write(bytes: Uint8Array, position: number): Promise<void> {
+  /** `hasCompany` says that its neighbours are about to be written too. */
+  write(bytes: Uint8Array, position: number, hasCompany = false): Promise<void> {
+    if (bytes.length === 0) return Promise.resolve();
+    this.merging ||= hasCompany;
     return this.add('write', position, position + bytes.length, bytes);
   }
 
@@ -90,16 +99,17 @@ export class Changes implements Task {
           result < 0 ? this.finish(run, run.start, this.file.errorOf(result, 'ftruncate')) : this.finish(run, run.end),
         );
       } else {
-        const pieces = run.changes.map(({ bytes }) => bytes as Uint8Array);
-        this.writeFrom(run, pieces.length === 1 ? next.bytes : Buffer.concat(pieces), run.start);
+        this.writeFrom(run, run.changes.length === 1 ? next.bytes : merge(run), run.start);
       }
     }
   }
 
   private add(syscall: string, start: number, end: number, bytes: Uint8Array | undefined): Promise<void> {
     const wait = new Wait<void>(this.file, syscall);
+    const isAlone = !this.merging && !this.busy;
     this.queued.push({ number: this.made++, start, end, bytes, wait });
-    this.file.engine.turns.schedule(this);
+    if (isAlone) this.flush();
+    else this.file.engine.turns.schedule(this);
     return wait.promise;
   }
 
@@ -122,6 +132,7 @@ export class Changes implements Task {
       run.changes.push(queued.shift() as Change);
       run.end = next.end;
     }
+    this.merging = run.changes.length > 1;
     this.underWay.push(run);
     return run;
   }
@@ -145,13 +156,17 @@ export class Changes implements Task {
   private finish(run: Run, reached: number, error?: Error): void {
     const { barriers, file } = this;
     this.underWay.splice(this.underWay.indexOf(run), 1);
-    for (const { end, bytes, wait } of run.changes) {
-      if (end > reached) wait.reject(error);
-      else wait.resolve();
-      if (bytes && end <= reached) file.engine.counters.fileWrites++;
+    let firstFailed = Infinity;
+    for (const { number, end, bytes, wait } of run.changes) {
+      if (end > reached) {
+        firstFailed = Math.min(firstFailed, number);
+        wait.reject(error);
+      } else {
+        if (bytes) file.engine.counters.fileWrites++;
+        wait.resolve();
+      }
     }
-    const failed = run.changes.find(({ end }) => end > reached);
-    if (failed) for (const barrier of barriers) if (barrier.before > failed.number) barrier.error ??= error;
+    if (error) for (const barrier of barriers) if (barrier.before > firstFailed) barrier.error ??= error;
 
     const oldest = this.oldestUnfinished();
     for (let next = barriers.first; next && next.before <= oldest; next = barriers.first) {

@@ -13,14 +13,11 @@ import { filesOf } from './file-system.js';
 import { Reader, type ReadSource } from './reads.js';
 import { Syncs } from './syncs.js';
 
-function piecesOf(data: Uint8Array | string | readonly Uint8Array[]): readonly Uint8Array[] {
-  if (isBytes(data)) return [data];
-  if (typeof data === 'string') return [Buffer.from(data)];
+function checkPieces(data: readonly Uint8Array[]): void {
   if (!Array.isArray(data)) {
     throw argumentError('ERR_INVALID_ARG_TYPE', 'data', 'a string, a Uint8Array or an array of Uint8Arrays', data);
   }
   for (const [index, piece] of data.entries()) checkBytes(`data[${index}]`, piece);
-  return data;
 }
 
 /** As `Promise.all`, but it waits for the rest after a failure too, since they still use the caller's data. */
@@ -31,6 +28,7 @@ async function allOf(writes: Promise<void>[]): Promise<void> {
 /** What `loop.open` gives. */
 export class OpenFile extends LoopResource implements File, ReadSource {
   readonly reads = new Set<Wait<number>>();
+  misses = 0;
   private readonly files: FileSystem;
   private readonly reader: Reader;
   private readonly changes: Changes;
@@ -81,30 +79,28 @@ export class OpenFile extends LoopResource implements File, ReadSource {
 
   write(data: Uint8Array | string | readonly Uint8Array[], position: number): Promise<void> {
     try {
-      const pieces = piecesOf(data).filter((piece) => piece.length > 0);
-      const length = pieces.reduce((sum, piece) => sum + piece.length, 0);
-      checkInteger('position', position, 0, Number.MAX_SAFE_INTEGER - length);
-      this.checkOpen('write', this.access.writable, 'writing');
-      let end = position;
-      const writes = pieces.map((piece) => {
-        end += piece.length;
-        return this.changes.write(piece, end - piece.length);
-      });
-      return writes.length === 1 ? (writes[0] as Promise<void>) : allOf(writes);
+      const bytes = typeof data === 'string' ? Buffer.from(data) : data;
+      if (!isBytes(bytes)) return this.writePieces(bytes, position);
+      this.checkWritable(position, bytes.length);
+      return this.changes.write(bytes, position);
     } catch (error) {
       const rejection = Promise.reject(error);
       return this.handle < 0 && errorCode(error) === 'EBADF' ? handled(rejection) : rejection;
     }
   }
 
-  async sync(options: { dataOnly?: boolean } = {}): Promise<void> {
-    checkObject('options', options);
-    const { dataOnly = false } = options;
-    checkFlag('dataOnly', dataOnly);
-    this.checkOpen('fsync');
-    const wait = new Wait<void>(this, 'fsync');
-    this.changes.afterEarlier((error) => (error ? wait.reject(error) : this.syncs.add(wait, dataOnly)));
-    await wait.promise;
+  sync(options?: { dataOnly?: boolean }): Promise<void> {
+    try {
+      if (options !== undefined) checkObject('options', options);
+      const dataOnly = options?.dataOnly ?? false;
+      checkFlag('dataOnly', dataOnly);
+      this.checkOpen('fsync');
+      const wait = new Wait<void>(this, 'fsync');
+      this.changes.afterEarlier((error) => (error ? wait.reject(error) : this.syncs.add(wait, dataOnly)));
+      return wait.promise;
+    } catch (error) {
+      return Promise.reject(error);
+    }
   }
 
   async stat(): Promise<FileStat> {
@@ -157,6 +153,23 @@ export class OpenFile extends LoopResource implements File, ReadSource {
 
   unpin(): void {
     if (--this.pins === 0) this.whenUnpinned?.();
+  }
+
+  private writePieces(pieces: readonly Uint8Array[], position: number): Promise<void> {
+    checkPieces(pieces);
+    const length = pieces.reduce((sum, piece) => sum + piece.length, 0);
+    this.checkWritable(position, length);
+    let end = position;
+    const writes = pieces.map((piece) => {
+      end += piece.length;
+      return this.changes.write(piece, end - piece.length, true);
+    });
+    return allOf(writes);
+  }
+
+  private checkWritable(position: number, length: number): void {
+    checkInteger('position', position, 0, Number.MAX_SAFE_INTEGER - length);
+    this.checkOpen('write', this.access.writable, 'writing');
   }
 
   /** Systems differ in their code for the wrong access mode, so it is refused here. */

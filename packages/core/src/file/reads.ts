@@ -17,10 +17,16 @@ const CALL_COST = 4096;
 /** Each read that waits for the disk ties up a buffer. */
 const MOST_UNDER_WAY = 64;
 
+/** After this many misses in a row a file counts as cold, and only one read in `COLD_PROBE` tries the cache. */
+const COLD_MISSES = 8;
+const COLD_PROBE = 32;
+
 /** A file, as its reads see it. */
 export interface ReadSource extends LoopResource {
   readonly handle: Handle;
   readonly reads: Set<Wait<number>>;
+  /** How many reads in a row the cache has not answered. Belongs to `Reader`. */
+  misses: number;
   errorOf(failure: Failure, syscall: string): Error;
   /** The handle must stay open from `pin` to `unpin`. */
   pin(): void;
@@ -100,8 +106,15 @@ export class Reader {
   }
 
   private tryRead(file: ReadSource, buffer: Uint8Array, start: number, length: number, position: number): Result {
-    const result = this.files.tryRead?.(file.handle, buffer, start, length, position) ?? WOULD_BLOCK;
-    if (result !== WOULD_BLOCK) this.budget -= Math.max(result, 0) + CALL_COST;
+    // A miss is not free: it starts the disk on that one range, where a batch of reads would have started it once.
+    const isWorthTrying = file.misses < COLD_MISSES || file.misses % COLD_PROBE === 0;
+    const result = isWorthTrying ? this.files.tryRead?.(file.handle, buffer, start, length, position) : undefined;
+    if (result === undefined || result === WOULD_BLOCK) {
+      file.misses++;
+      return WOULD_BLOCK;
+    }
+    file.misses = 0;
+    this.budget -= Math.max(result, 0) + CALL_COST;
     return result;
   }
 

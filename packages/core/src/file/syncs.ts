@@ -13,6 +13,8 @@ export class Syncs implements Task {
   private waiting: Wait<void>[] = [];
   private dataOnly = true;
   private underWay = false;
+  /** Whether the last sync served several callers, so that the next should wait for the end of the turn. */
+  private shared = false;
   private failure: Error | undefined;
 
   constructor(
@@ -29,13 +31,16 @@ export class Syncs implements Task {
   add(wait: Wait<void>, dataOnly: boolean): void {
     if (this.waiting.push(wait) === 1) this.file.pin();
     this.dataOnly &&= dataOnly;
-    if (!this.underWay) this.file.engine.turns.schedule(this);
+    if (this.underWay) return;
+    if (this.shared || this.scheduled) this.file.engine.turns.schedule(this);
+    else this.flush();
   }
 
   flush(): void {
     const { waiting, dataOnly } = this;
     this.waiting = [];
     this.dataOnly = true;
+    this.shared = waiting.length > 1;
     if (this.failure) {
       this.settle(waiting);
       return;
