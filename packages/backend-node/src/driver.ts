@@ -15,6 +15,7 @@ const capabilities: Partial<DeclaredCapabilities> = {
   // Older versions ignore the option.
   reusePort: LINUX && (major > 23 || (major === 23 && minor >= 1) || (major === 22 && minor >= 12)),
   multicast: true,
+  eagerAccept: true,
 };
 
 /** A driver over Node's own modules. Files, the clock and names are left to the loop's defaults, which are Node's too. */

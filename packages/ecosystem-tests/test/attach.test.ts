@@ -111,6 +111,22 @@ describe.each(BACKENDS)('attach on %s', (backend) => {
     await done;
   });
 
+  test('drops peers on the block list', async () => {
+    const blockList = new net.BlockList();
+    blockList.addAddress(HOST);
+    expect(await exchange(Object.assign(http.createServer(hello), { blockList }), GET)).toBe('');
+  });
+
+  test.each(['before', 'after'])('lets go of a TLS client that leaves %s the handshake', async (when) => {
+    const server = https.createServer(localhost, hello);
+    const { port, done } = await serve(loopOn(backend), server);
+    const client = when === 'before' ? net.connect(port, HOST) : tls.connect({ host: HOST, port, ...trusting });
+    await once(server, when === 'before' ? 'connection' : 'secureConnection');
+    await text(client.end());
+    server.close();
+    await done;
+  });
+
   test('tells each https request who its peer is', async () => {
     const { port } = await serve(loopOn(backend), https.createServer(localhost, tellPeer));
     const ask = async () => {

@@ -33,6 +33,17 @@ describe.each(BACKENDS)('startTls on %s', (backend) => {
     expect(await Promise.all(plain.map((socket) => socket.closed))).toEqual([undefined, undefined]);
   });
 
+  test('a slow reader loses nothing when both ends have finished', async () => {
+    const loop = loopOn(backend);
+    const [client, server] = await (await handshake(loop)).both();
+    await client.shutdown();
+    for (let part = 0; part < 30; part++) await server.write(Buffer.alloc(10_000));
+    await server.close();
+    await loop.sleep(25);
+    expect((await collect(client)).length).toBe(300_000);
+    await client.close();
+  });
+
   test('talks to a node:tls server', async () => {
     const server = createServer({ ...localhost, ALPNProtocols: ['b'] }, (peer) => peer.end(`${peer.servername}`));
     const plain = await loopOn(backend).connect({ host: HOST, port: await listenWithNode(server) });
@@ -69,7 +80,8 @@ describe.each(BACKENDS)('startTls on %s', (backend) => {
     const demanding = { requestCert: true, ca: stranger.cert };
     const known = await handshake(loop, { ...trusting, ...stranger }, demanding);
     expect((await known.server).tls.getPeerCertificate().subject.CN).toBe('stranger.test');
-    await expect((await handshake(loop, { ...trusting, ...localhost }, demanding)).server).rejects.toThrow();
+    const unknown = await handshake(loop, { ...trusting, ...localhost }, demanding);
+    await expect(unknown.server).rejects.toMatchObject({ code: 'DEPTH_ZERO_SELF_SIGNED_CERT' });
     const anonymous = await handshake(loop, trusting, demanding);
     await expect(anonymous.server).rejects.toMatchObject({ code: 'ERR_SSL_PEER_DID_NOT_RETURN_A_CERTIFICATE' });
     await expect(anonymous.client.then(text)).rejects.toMatchObject({ code: 'EPROTO' });

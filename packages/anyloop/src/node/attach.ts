@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import type { Http2Session } from 'node:http2';
-import { type Socket as NetSocket, Server, type ServerOpts } from 'node:net';
+import { type BlockList, type Socket as NetSocket, Server, type ServerOpts } from 'node:net';
 import { Server as TlsServer } from 'node:tls';
 import { argumentError, type Listener, type ServeOptions, type Socket, throwLater } from '@anyloop/core';
 import { standInForHandle } from './server-control.js';
@@ -9,7 +9,7 @@ import { TlsTransport } from './tls-transport.js';
 import { acceptTls, connectWrapper } from './wrappers.js';
 
 /** A server keeps the options that it was made with as properties. The HTTP ones can also close idle connections. */
-type AnyServer = Server & ServerOpts & { closeIdleConnections?(): void };
+type AnyServer = Server & ServerOpts & { blockList?: BlockList; closeIdleConnections?(): void };
 
 /** One of Node's servers, while a listener feeds it. */
 class Attachment {
@@ -29,7 +29,7 @@ class Attachment {
     const { allowHalfOpen, highWaterMark, pauseOnConnect: paused } = server;
     const Transport = server instanceof TlsServer ? TlsTransport : SocketStream;
     const stream = Object.assign(new Transport({ socket, allowHalfOpen, highWaterMark, paused }), { server });
-    if (server.maxConnections && this.connections >= server.maxConnections) return this.#drop(stream);
+    if (this.#refuses(stream)) return this.#drop(stream);
     if (server.keepAlive) stream.setKeepAlive(true, (server.keepAliveInitialDelay ?? 0) * 1000);
     this.connections++;
     const closed = new Promise((resolve) => stream.on('close', resolve));
@@ -53,6 +53,12 @@ class Attachment {
     this.open = false;
     this.#server.closeIdleConnections?.();
     for (const session of this.#sessions) session.close();
+  }
+
+  #refuses({ remoteAddress, remoteFamily }: SocketStream): boolean {
+    const { maxConnections, blockList } = this.#server;
+    if (maxConnections && this.connections >= maxConnections) return true;
+    return Boolean(remoteAddress && blockList?.check(remoteAddress, remoteFamily === 'IPv6' ? 'ipv6' : 'ipv4'));
   }
 
   #announce(stream: SocketStream): void {

@@ -60,6 +60,13 @@ function serverFor(options: Record<string, unknown>): Server {
   return recent.server;
 }
 
+/** A server drops a client whose certificate it does not trust, and then reports only that the connection is gone. */
+function explain({ authorizationError }: TLSSocket, error: Error): Error {
+  if (!authorizationError) return error;
+  const code = String(authorizationError);
+  return Object.assign(new Error(`The client's certificate was refused: ${code}`), { code });
+}
+
 function connectTls(transport: TlsTransport, options: ClientTlsOptions, onOutcome: Outcome): void {
   // Left to itself, node:tls would check the certificate against "localhost", whoever the peer is.
   const host = options.host ?? transport.remoteAddress;
@@ -101,7 +108,7 @@ export function startTls(
     };
     const onOutcome: Outcome = (secure, error) => {
       if (settled) return;
-      if (error) return fail(error);
+      if (error) return fail(isServer ? explain(secure, error) : error);
       settle();
       resolve(Object.assign(wrapDuplex(secure, socket), { tls: secure }));
     };

@@ -44,7 +44,8 @@ export function toWebStreams(socket: Socket): WebStreams {
     type: 'bytes',
     async pull(controller) {
       try {
-        let count = pass(socket, controller);
+        // Waiting comes first even if there are bytes, because that is where a flood gives way to others.
+        let count: number | null = null;
         while (count === null) {
           await socket.readable({ signal: cancelled.signal });
           if (cancelled.signal.aborted) return;

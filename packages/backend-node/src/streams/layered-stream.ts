@@ -21,6 +21,11 @@ export class LayeredStream extends Stream {
     return this.inner.destroyed ? 0 : attempt(() => this.#carrier.setOptions(settings));
   }
 
+  /** The carrier lingers for its own bytes, and `dispose` waits for those on their way to it. */
+  override unacknowledged(): Result {
+    return 0;
+  }
+
   protected override async dispose(): Promise<void> {
     if (this.abortive) void this.#carrier.reset();
     else this.#carrier.ref();

@@ -163,6 +163,8 @@ export class Stream<Inner extends Duplex = Duplex> extends Source implements Cha
   async release(): Promise<void> {
     this.interest = 0;
     this.#chunks.length = this.#buffered = 0;
+    // Input is dropped from here on, since the stream may not be able to finish until it has been read.
+    this.inner.removeAllListeners('data').resume();
     await this.dispose();
     this.dispatcher.remove(this);
   }

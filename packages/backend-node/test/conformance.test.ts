@@ -1,0 +1,4 @@
+import { conformance } from '@anyloop/conformance';
+import { test } from 'vitest';
+
+conformance('node', { test });
