@@ -1,6 +1,7 @@
 # anyloop_addon(<name> <sources>...) builds <name>.node into ANYLOOP_OUTPUT. The build script sets the variables.
 
 option(ANYLOOP_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(ANYLOOP_WERROR "Treat warnings as errors" ON)
 
 function(anyloop_addon name)
   # SHARED rather than MODULE, which zig cannot link for macOS.
@@ -18,11 +19,12 @@ function(anyloop_addon name)
   target_link_libraries(${name} PRIVATE ${CMAKE_JS_LIB})
 
   if(MSVC)
-    target_compile_options(${name} PRIVATE /W4 /WX)
+    target_compile_options(${name} PRIVATE /W4 $<$<BOOL:${ANYLOOP_WERROR}>:/WX>)
     return()
   endif()
   target_compile_options(${name} PRIVATE
-    -Wall -Wextra -Wshadow -Werror -fno-exceptions -fno-rtti -ffunction-sections -fdata-sections)
+    -Wall -Wextra -Wshadow $<$<BOOL:${ANYLOOP_WERROR}>:-Werror>
+    -fno-exceptions -fno-rtti -ffunction-sections -fdata-sections)
   if(APPLE)
     target_link_options(${name} PRIVATE "SHELL:-undefined dynamic_lookup")
   else()

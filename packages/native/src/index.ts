@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 
 function usesMusl(): boolean {
   const [glibc, musl] =
@@ -18,13 +18,19 @@ export const hostTarget: string = `${process.platform}-${process.arch}${
   process.platform === 'linux' && usesMusl() ? '-musl' : ''
 }`;
 
+function addonFolder(packageFolder: string): string {
+  // Only in a bundle does another package's code share this file's folder. What lies above a bundle is not anyloop's
+  // and may be anyone's, as /tmp is, so nothing is loaded from there.
+  const bundled = resolve(packageFolder) === dirname(__dirname);
+  return process.env.ANYLOOP_ADDON_DIR?.trim() || join(bundled ? __dirname : packageFolder, 'prebuilds');
+}
+
 /**
- * Loads `<packageFolder>/prebuilds/<target>/<name>.node`, or the same from under `ANYLOOP_ADDON_DIR`.
- * Throws an error whose message says why it cannot.
+ * Loads `<target>/<name>.node` from `ANYLOOP_ADDON_DIR`, or else from the `prebuilds` in `packageFolder` or beside the
+ * bundle that this code is part of. Throws an error whose message says why it cannot.
  */
 export function loadAddon<Addon>(packageFolder: string, name: string): Addon {
-  const folder = process.env.ANYLOOP_ADDON_DIR?.trim() || join(packageFolder, 'prebuilds');
-  const path = resolve(folder, hostTarget, `${name}.node`);
+  const path = resolve(addonFolder(packageFolder), hostTarget, `${name}.node`);
   if (!existsSync(path)) throw new Error(`there is no binary for ${hostTarget} at ${path}`);
   // Unlike `require`, this is left alone by bundlers.
   const addon = { exports: {} };
@@ -34,5 +40,5 @@ export function loadAddon<Addon>(packageFolder: string, name: string): Addon {
 
 /** What to tell a user for whom `loadAddon` failed. */
 export const ADDON_REMEDY: string =
-  'Allow addons and build the binaries from source, or point ANYLOOP_ADDON_DIR at them (see docs/installing.md), ' +
+  "Allow addons, and get the binaries with 'npx anyloop build' (for a bundle: 'npx anyloop copy-addons <its folder>'), " +
   "or use the 'node' backend.";
