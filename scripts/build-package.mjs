@@ -8,12 +8,20 @@ import { build } from 'rolldown';
 
 const { positionals } = parseArgs({ allowPositionals: true });
 const entries = positionals.length > 0 ? positionals : ['index'];
+const isEntry = (id) => entries.some((entry) => id === `./${entry}.js`);
 
 rmSync('dist', { recursive: true, force: true });
 await build({
   input: Object.fromEntries(entries.map((entry) => [entry, `src/${entry}.ts`])),
   platform: 'node',
   external: (id) => !id.startsWith('.') && !id.startsWith('src/') && !isAbsolute(id),
+  // A `require()` of another entry point is left as it is, so that the file is read only when it is needed.
+  plugins: [
+    {
+      name: 'lazy-entries',
+      resolveId: (id, _importer, { kind }) => (kind === 'require-call' && isEntry(id) ? false : null),
+    },
+  ],
   output: { dir: 'dist', format: 'cjs', strict: true, chunkFileNames: '[name].chunk.js', dynamicImportInCjs: false },
 });
 execSync('tsc', { stdio: 'inherit' });

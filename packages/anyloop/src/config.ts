@@ -2,10 +2,28 @@ import type { Backend, CodedError } from '@anyloop/core';
 import type { ZodType } from 'zod';
 import { BACKEND_NAMES, type BackendName } from './backends.js';
 
+/** A stretch of time in which the thread did not get back to its event loop. */
+export interface Stall {
+  /** In milliseconds. */
+  duration: number;
+  /** Where most of that time went, as the lines of an error's stack, innermost first. */
+  stack: string;
+}
+
+/** When a stall is reported, and to whom. */
+export interface StallOptions {
+  /** The shortest stall to report, in milliseconds: 20 or more, and 100 by default. */
+  threshold?: number;
+  /** Called on the same thread, once the stall is over. What it throws is printed. */
+  onStall: (stall: Stall) => unknown;
+}
+
 /** What `createLoop` takes. */
 export interface Config {
   /** One backend, which must work, or a list of which the first that works is taken. `auto` by default. */
   backend?: 'auto' | BackendName | Backend | readonly (BackendName | Backend)[];
+  /** Reports whatever blocks this thread, for as long as the loop is open. */
+  stall?: StallOptions;
 }
 
 function configError(message: string): CodedError {
@@ -28,6 +46,13 @@ function buildSchema(): ZodType<Config> {
   const error = `expected 'auto', one of ${quoted(BACKEND_NAMES)}, a backend object, or a list of those but 'auto'`;
   return z.strictObject({
     backend: z.union([z.literal('auto'), one, z.array(one).min(1)], { error }).optional(),
+    stall: z
+      .strictObject({
+        // Twice the time between samples: anything shorter could not be told from a thread that is merely busy.
+        threshold: z.number().min(20).optional(),
+        onStall: z.custom<StallOptions['onStall']>((value) => typeof value === 'function', 'expected a function'),
+      })
+      .optional(),
   });
 }
 

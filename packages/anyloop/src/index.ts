@@ -1,6 +1,6 @@
-import type { Loop } from '@anyloop/core';
+import { type Loop, unsupportedError } from '@anyloop/core';
 import { openChosen } from './choice.js';
-import { type Config, checkConfig } from './config.js';
+import { type Config, checkConfig, type StallOptions } from './config.js';
 
 export type {
   Address,
@@ -45,11 +45,26 @@ export type {
 } from '@anyloop/core';
 export type { BackendName } from './backends.js';
 export { type BackendProbe, probeBackends } from './choice.js';
-export type { Config } from './config.js';
+export type { Config, Stall, StallOptions } from './config.js';
+
+function startStallReports(options: StallOptions): () => void {
+  try {
+    return (require('./stall/index.js') as typeof import('./stall/index.js')).reportStalls(options);
+  } catch (error) {
+    throw unsupportedError('stall', `stall reports need node:inspector's profiler (${(error as Error).message})`);
+  }
+}
 
 /** Makes a loop of its own for the caller, who closes it. */
 export function createLoop(config?: Config): Loop {
-  return openChosen(checkConfig(config), {});
+  const checked = checkConfig(config);
+  const onClose = checked.stall && startStallReports(checked.stall);
+  try {
+    return openChosen(checked, { onClose });
+  } catch (error) {
+    onClose?.();
+    throw error;
+  }
 }
 
 let shared: Loop | undefined;

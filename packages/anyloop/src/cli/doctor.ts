@@ -1,0 +1,64 @@
+import { release } from 'node:os';
+import { hostTarget } from '@anyloop/native';
+import { type BackendProbe, createLoop, probeBackends } from 'anyloop';
+import { type Finding, findObstacles } from './findings.js';
+import { version } from './own-package.js';
+
+/** What `anyloop doctor --json` prints. */
+export interface Report {
+  version: string;
+  node: string;
+  target: string;
+  kernel: string;
+  /** The value of `ANYLOOP_BACKEND`. */
+  requested: string | null;
+  /** The backend of `createLoop()`, or `null` if that throws `error`. */
+  auto: string | null;
+  error?: string;
+  backends: BackendProbe[];
+  findings: Finding[];
+}
+
+function tryAuto(): Pick<Report, 'auto' | 'error'> {
+  try {
+    const loop = createLoop();
+    loop.close();
+    return { auto: loop.backend };
+  } catch (error) {
+    return { auto: null, error: (error as Error).message };
+  }
+}
+
+/** Opens a loop on every backend, and looks for the causes of what fails. */
+export function examine(): Report {
+  const backends = probeBackends();
+  return {
+    version,
+    node: process.versions.node,
+    target: hostTarget,
+    kernel: release(),
+    requested: process.env.ANYLOOP_BACKEND?.trim() || null,
+    ...tryAuto(),
+    backends,
+    findings: findObstacles(backends),
+  };
+}
+
+function formatBackend({ name, available, reason, remedy }: BackendProbe): string {
+  return `  ${name.padEnd(8)}${available ? 'works' : `unavailable: ${reason}\n${' '.repeat(10)}${remedy}`}`;
+}
+
+function formatChoice({ auto, error, requested }: Report): string {
+  if (auto === null) return `createLoop() fails. ${error}`;
+  return `auto picks ${auto}${requested === null ? '' : ` (ANYLOOP_BACKEND=${requested})`}.`;
+}
+
+/** The report, for people. */
+export function formatReport(report: Report): string {
+  return [
+    `anyloop ${report.version} on Node ${report.node}, ${report.target}, kernel ${report.kernel}`,
+    report.backends.map(formatBackend).join('\n'),
+    formatChoice(report),
+    ...report.findings.map(({ topic, problem, remedy }) => `${topic}: ${problem}\n  ${remedy}`),
+  ].join('\n\n');
+}
