@@ -19,6 +19,7 @@ test('lacks only what takes a real process, descriptor or kernel', async () => {
     'descriptorEdge',
     'descriptorPassing',
     'descriptors',
+    'eagerAccept', // A limit of the node backend, and not a feature.
     'handOver',
     'nativeCompletions',
     'nativeFiles',
