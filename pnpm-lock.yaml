@@ -406,7 +406,7 @@ importers:
         specifier: 0.1.0
         version: link:../core
       anyloop:
-        specifier: workspace:../anyloop
+        specifier: 0.1.0
         version: link:../anyloop
     devDependencies:
       '@anyloop/backend-epoll':

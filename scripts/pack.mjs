@@ -43,7 +43,8 @@ if (unknown) {
 const packages = readdirSync(join(root, 'packages'))
   .map((name) => join(root, 'packages', name))
   .filter((folder) => existsSync(join(folder, 'package.json')))
-  .map(readPackage);
+  .map(readPackage)
+  .filter((each) => !each.private);
 
 // CMake's folders stay, so that packing again compiles only what has changed.
 mkdirSync(release, { recursive: true });
