@@ -13,9 +13,9 @@ export const backends = probeBackends()
   .map(({ name }) => name);
 
 /** Runs an example on a free port until the test ends, and fails the test if it printed an error. Gives the port. */
-export async function startServer(example: string, backend = 'auto'): Promise<number> {
+export async function startServer(example: string, backend = 'auto', ...args: string[]): Promise<number> {
   const env = { ...process.env, ANYLOOP_BACKEND: backend };
-  const server = spawn(process.execPath, [join(import.meta.dirname, '..', example), '0'], { env });
+  const server = spawn(process.execPath, [join(import.meta.dirname, '..', example), '0', ...args], { env });
   const errors = buffer(server.stderr);
   onTestFinished(async () => {
     server.kill();
