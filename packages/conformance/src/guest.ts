@@ -12,6 +12,7 @@ const { backend, program, input }: Assignment = workerData ?? JSON.parse(process
 const report: Report = (message) =>
   parentPort ? parentPort.postMessage(message) : writeSync(1, `${JSON.stringify({ message })}\n`);
 
-loadSubject(backend)
-  .aroundCase((openLoop) => findProgram(program).main(new Context(openLoop, backend), input, report))
+const subject = loadSubject(backend);
+subject
+  .aroundCase((openLoop) => findProgram(program).main(new Context(openLoop, subject), input, report))
   .catch(throwLater);

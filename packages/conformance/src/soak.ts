@@ -94,7 +94,7 @@ async function main(): Promise<Ending> {
   const subject = loadSubject(values.backend);
   let faults: string[] = [];
   await subject.aroundCase(async (openLoop) => {
-    const t = new Context(openLoop, subject.specifier);
+    const t = new Context(openLoop, subject);
     if (!t.capabilities.realHost) throw unsupportedError('soak', 'it needs a backend with the realHost capability');
     faults = await soak(t, plan).catch((error) => [inspect(error)]);
   });

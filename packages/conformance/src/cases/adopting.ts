@@ -176,11 +176,11 @@ export const handingOver = suite(
       await Promise.all([finishing, assertStream(t, reader, length + 10)]);
     });
 
-    it('it is refused while a read waits, and loses nothing after one was abandoned', async (t) => {
+    it('a waiting read is cancelled, and bytes that race it are not lost', async (t) => {
       const [client, server] = await t.tcp();
-      const read = rejectsWith(server.read(Buffer.alloc(8), { timeout: 5 }), 'ETIMEDOUT');
-      await Promise.all([rejectsWith(server.handOver(), 'EBUSY'), read]);
-      const [{ fd, unread }] = await Promise.all([server.handOver(), sendAll(client, 'late')]);
+      const read = rejectsWith(server.read(Buffer.alloc(8)), 'ECANCELED');
+      await t.quiet();
+      const [{ fd, unread }] = await Promise.all([server.handOver(), sendAll(client, 'late'), read]);
       const adopted = t.newLoop().adopt(fd);
       adopted.unread(unread);
       await assertRest(t, adopted, 'late');

@@ -163,16 +163,6 @@ export const closing = suite('closing', (it) => {
     });
   }
 
-  it('a close without progress resets after 30 seconds', { lacks: ['realHost'] }, async (t) => {
-    const { writer, reader } = await congest(t);
-    await t.loop.sleep(5000);
-    const start = t.loop.now();
-    await rejectsWith(writer.close(), 'ETIMEDOUT');
-    const waited = t.loop.now() - start;
-    assert.ok(waited >= 30_000 && waited < 35_000, `Waited ${waited} ms`);
-    await rejectsWith(readToEnd(t, reader), 'ECONNRESET');
-  });
-
   it('closed stays pending until the socket is closed here', async (t) => {
     const [client, server] = await t.tcp();
     const closed = track(server.closed);

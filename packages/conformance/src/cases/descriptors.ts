@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { closeSync, fstatSync, openSync, readSync, writeSync } from 'node:fs';
+import { closeSync, openSync, readSync, statSync, writeSync } from 'node:fs';
 import type { Socket } from '@anyloop/core';
 import { BAD_ARGUMENT, throwsWith } from '../toolkit/assertions.js';
 import type { Context } from '../toolkit/context.js';
@@ -156,7 +156,7 @@ export const descriptors = suite(
 
     it('socket.fd is the socket', { needs: POSIX_HOST }, async (t) => {
       const [client] = await t.tcp();
-      assert.equal(fstatSync(client.fd).isSocket(), true);
+      assert.equal(statSync(`/dev/fd/${client.fd}`).isSocket(), true);
     });
   },
   { needs: ['descriptors'] },

@@ -59,7 +59,9 @@ export const fairness = suite('fairness', (it) => {
   });
 
   it('loops of operations that finish at once do not starve others', async (t) => {
-    const [, server] = await t.tcp();
+    const [client, server] = await t.tcp();
+    await client.shutdown();
+    await assertOthersRun(t, () => server.read(Buffer.alloc(1)));
     await assertOthersRun(t, () => server.writable());
     await assertOthersRun(t, () => server.write(''));
     await assertOthersRun(t, () => t.loop.sleep(0));

@@ -92,6 +92,15 @@ export const memory = suite('memory', (it) => {
     await assertRest(t, server, 'kept');
   });
 
+  it('a buffer that lies about its length cannot reach beyond its memory', async (t) => {
+    const [client, server] = await t.tcp();
+    const whole = Buffer.alloc(64, '.');
+    const liar = Object.defineProperties(whole.subarray(0, 8), { length: { value: 64 }, byteLength: { value: 64 } });
+    await client.write(Buffer.alloc(64, 'x'));
+    await Promise.allSettled([server.read(liar)]);
+    assert.equal(whole.toString('utf8', 8), '.'.repeat(56));
+  });
+
   it('handing one chunk to another thread cannot empty the others', async (t) => {
     const [client, server] = await t.tcp();
     const { port1 } = new MessageChannel();

@@ -269,6 +269,14 @@ export const readiness = suite('readiness', (it) => {
     await assertRest(t, newcomer, 'mine');
   });
 
+  it("another loop's socket can be watched", async (t) => {
+    const [client, server] = await t.tcp();
+    const seen = latch<boolean>();
+    t.newLoop().watch(server, { readable: true, trigger: 'oneshot' }, (event) => seen.open(event.readable));
+    await client.write('x');
+    assert.equal(await seen.promise, true);
+  });
+
   it('a watcher for writable and a waiting read share a socket', async (t) => {
     const [client, server] = await t.tcp();
     const read = readExactly(server, 1);

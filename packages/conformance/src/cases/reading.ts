@@ -128,8 +128,9 @@ export const reading = suite('reading', (it) => {
     const release = latch();
     const chunks: Buffer[] = [];
     const receiving = server.receive((chunk) => chunks.push(chunk) && release.promise);
-    const { length } = await congest(t, [client, server]);
+    const { write, length } = await congest(t, [client, server]);
     await assertIdle(t);
+    assert.equal(write.settled, false, 'Writes keep resolving although the handler is pending');
     assert.ok(server.bytesRead <= 4 * MIB, `Read ${server.bytesRead} bytes ahead`);
     release.open();
     await Promise.all([client.shutdown(), receiving]);

@@ -125,7 +125,7 @@ export const serving = suite('serving', (it) => {
     await assertCarries(client, client);
     assert.equal(server.settled, false);
     await Promise.all([client.close(), server.promise]);
-    assert.equal(t.loop.metrics().open.socket, 0);
+    await t.until(() => t.loop.metrics().open.socket === 0);
   });
 
   it('the signal closes the listener and reaches the handlers', async (t) => {
@@ -193,7 +193,11 @@ export const serving = suite('serving', (it) => {
     });
   });
 
-  it('running out of descriptors is reported, idle and passing', { needs: POSIX_HOST, guests: true }, async (t) => {
+  it('EMFILE is reported, waited out idly, and passes', {
+    needs: POSIX_HOST,
+    lacks: ['eagerAccept'],
+    guests: true,
+  }, async (t) => {
     const guest = t.spawn(serveWithoutDescriptors, undefined, { descriptorLimit: 128 });
     const address = await guest.next<{ host: string; port: number }>();
     await t.loop.connect(address);

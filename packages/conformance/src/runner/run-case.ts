@@ -53,7 +53,7 @@ export async function runCase(testCase: Case, subject: Subject, timeout: number)
   let outcome: Outcome | undefined;
   const work = () =>
     subject.aroundCase(async (openLoop) => {
-      context = new Context(openLoop, subject.specifier);
+      context = new Context(openLoop, subject);
       const reason = whySkipped(testCase, context.capabilities, subject);
       try {
         if (!reason) await testCase.body(context);

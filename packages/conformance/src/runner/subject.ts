@@ -4,6 +4,7 @@ import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { argumentError, type Backend, type Loop } from '@anyloop/core';
 import { createLoop } from 'anyloop';
+import type { Origin } from '../toolkit/context.js';
 
 /**
  * The backend to test: a name that `createLoop` knows, a module (a path, file URL or package name, with `#export` to
@@ -18,10 +19,8 @@ export type BackendSource = string | URL | Backend | { aroundCase: AroundCase };
 export type AroundCase = (run: (openLoop: () => Loop) => Promise<void>) => Promise<unknown>;
 
 /** A backend, ready to be tested. */
-export interface Subject {
+export interface Subject extends Origin {
   aroundCase: AroundCase;
-  /** How another process or thread loads it. A backend given as an object has none. */
-  specifier?: string;
 }
 
 const BACKEND_NAME = /^[a-z]+$/;
@@ -57,6 +56,7 @@ function loadModule(source: string): Subject {
   return {
     aroundCase: exported.aroundCase ?? onHost(chooseBackend(exported, path, exportName)),
     specifier: exportName ? `${file}#${exportName}` : file,
+    scoped: exported.aroundCase !== undefined,
   };
 }
 
@@ -66,7 +66,7 @@ export function loadSubject(source: BackendSource): Subject {
   if (source instanceof URL) return loadModule(source.href);
   if (source === 'sim') return loadModule(require.resolve('@anyloop/backend-sim/conformance'));
   if (typeof source !== 'string') {
-    if (typeof source?.aroundCase === 'function') return { aroundCase: source.aroundCase };
+    if (typeof source?.aroundCase === 'function') return { aroundCase: source.aroundCase, scoped: true };
     throw argumentError('ERR_INVALID_ARG_TYPE', 'backend', 'a name, a module path or a Backend', source);
   }
   return BACKEND_NAME.test(source) ? { aroundCase: onHost(source), specifier: source } : loadModule(source);

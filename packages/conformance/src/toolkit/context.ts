@@ -14,6 +14,14 @@ const QUIET_MS = 25;
 /** A listener on an IP address. */
 export type TcpListener = Listener & { readonly address: InetAddress };
 
+/** What a context must know of where its backend came from. */
+export interface Origin {
+  /** How another process or thread loads it. A backend given as an object has none. */
+  specifier?: string;
+  /** It lives in a scope of its own, where files need not be on this host's disk. */
+  scoped?: boolean;
+}
+
 /** What a case works with. All that it opens through here is closed when the case ends. */
 export class Context {
   /** A fresh loop on the backend under test. */
@@ -21,15 +29,17 @@ export class Context {
   readonly capabilities: Readonly<Capabilities>;
   readonly #openLoop: () => Loop;
   readonly #specifier: string | undefined;
+  readonly #hasOwnDisk: boolean;
   readonly #cleanups: (() => unknown)[] = [];
   #directory: string | undefined;
   #ended = false;
 
-  constructor(openLoop: () => Loop, specifier: string | undefined) {
+  constructor(openLoop: () => Loop, { specifier, scoped = false }: Origin) {
     this.#openLoop = openLoop;
     this.#specifier = specifier;
     this.loop = this.newLoop();
     this.capabilities = this.loop.capabilities;
+    this.#hasOwnDisk = scoped && !this.capabilities.realHost;
   }
 
   /** Another loop on the same host. */
@@ -64,7 +74,7 @@ export class Context {
 
   /** A directory of this case's own, in which `loop.open` can make files. */
   get directory(): string {
-    if (!this.capabilities.realHost) return '/';
+    if (this.#hasOwnDisk) return '/';
     if (this.#directory === undefined) {
       const directory = mkdtempSync(join(tmpdir(), 'anyloop-'));
       // Removed last, because Windows cannot remove a file that is open.
@@ -76,7 +86,7 @@ export class Context {
 
   /** A path in `directory`. */
   path(name: string): string {
-    return this.capabilities.realHost ? join(this.directory, name) : `/${name}`;
+    return this.#hasOwnDisk ? `/${name}` : join(this.directory, name);
   }
 
   /** A `{ path }` to listen on: a socket file, or a named pipe on Windows. */
