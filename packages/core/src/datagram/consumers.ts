@@ -1,6 +1,7 @@
 // The two ways of waiting for datagrams.
 import type { Options } from '../api/common.js';
 import type { DatagramRead, DatagramReceiveOptions, Sender } from '../api/datagram.js';
+import { currentLength } from '../bytes.js';
 import { currentContext } from '../engine/context.js';
 import { type Follower, followResult } from '../engine/followers.js';
 import { Wait } from '../engine/wait.js';
@@ -59,7 +60,7 @@ export class Read extends InboxWait<DatagramRead> {
   }
 
   consume(): void {
-    if (this.buffer.length < this.length) {
+    if (currentLength(this.buffer) < this.length) {
       this.reject(detachedError('read'));
       return;
     }

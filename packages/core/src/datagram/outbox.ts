@@ -1,4 +1,5 @@
 import type { Address, CodedError, Options, PathAddress } from '../api/common.js';
+import { currentLength } from '../bytes.js';
 import { deadline } from '../engine/deadlines.js';
 import { offer } from '../engine/followers.js';
 import { Subscription } from '../engine/interests.js';
@@ -39,7 +40,7 @@ class Send extends Wait<void> implements OutgoingDatagram {
 }
 
 function isSendable(send: Send): boolean {
-  if (send.bytes.length !== send.length) send.reject(detachedError('send'));
+  if (currentLength(send.bytes) !== send.length) send.reject(detachedError('send'));
   return !send.settled;
 }
 
@@ -66,6 +67,8 @@ export class Outbox extends Subscription implements Task {
     const send = new Send(this, bytes, options);
     if (to instanceof Promise) this.enqueueLater(send, to);
     else this.enqueue(send, to);
+    // An 'exit' listener's turn has no end.
+    if (this.socket.engine.exiting) this.flush();
     return offer(send);
   }
 

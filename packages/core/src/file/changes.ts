@@ -1,3 +1,4 @@
+import { currentLength } from '../bytes.js';
 import type { LoopResource } from '../engine/resource.js';
 import type { Task } from '../engine/turns.js';
 import { Wait } from '../engine/wait.js';
@@ -41,7 +42,7 @@ interface Barrier {
 }
 
 function isIntact({ bytes, start, end }: Change): boolean {
-  return bytes !== undefined && bytes.length === end - start;
+  return bytes !== undefined && currentLength(bytes) === end - start;
 }
 
 function merge({ changes }: Run): Uint8Array {
@@ -138,7 +139,7 @@ export class Changes implements Task {
   }
 
   private writeFrom(run: Run, bytes: Uint8Array, position: number): void {
-    if (bytes.length < run.end - run.start) {
+    if (currentLength(bytes) < run.end - run.start) {
       this.finish(run, position, detachedError('write'));
       return;
     }

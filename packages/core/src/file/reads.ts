@@ -1,5 +1,5 @@
 import type { Options } from '../api/common.js';
-import { copyBytes } from '../bytes.js';
+import { copyBytes, currentLength } from '../bytes.js';
 import type { Engine } from '../engine/engine.js';
 import type { LoopResource } from '../engine/resource.js';
 import { GroupedWait, type Wait } from '../engine/wait.js';
@@ -54,7 +54,7 @@ class PendingRead extends GroupedWait<number> {
 
   /** Whether the buffer may still be written to. */
   isWanted(): boolean {
-    if (this.buffer.length < this.length) this.reject(detachedError('read'));
+    if (currentLength(this.buffer) < this.length) this.reject(detachedError('read'));
     return !this.settled;
   }
 

@@ -12,6 +12,7 @@ const LARGEST = 65_507;
 const sendAndExit = program<InetAddress>('send a datagram and exit', async (t, to) => {
   const socket = await udp(t);
   void socket.send('last words', to);
+  process.on('exit', () => void socket.send('and after them', to));
   process.exit(0);
 });
 
@@ -176,7 +177,7 @@ export const datagramSending = suite(
     it('process.exit() sends what is queued', { guests: true }, async (t) => {
       const receiver = await udp(t);
       await t.spawn(sendAndExit, receiver.address).finished();
-      assert.deepEqual(await nextTexts(receiver), ['last words']);
+      assert.deepEqual(await nextTexts(receiver, 2), ['last words', 'and after them']);
     });
 
     it('a send that fails unawaited does not end the process', { guests: true }, async (t) => {
