@@ -1,0 +1,24 @@
+// A TCP proxy. On Linux bulk data goes from socket to socket inside the kernel.
+//
+//   node examples/proxy.mjs [port] [target port] [target host]
+import { createLoop } from 'anyloop';
+
+const [port = 7001, targetPort = 7000, targetHost = '127.0.0.1'] = process.argv.slice(2);
+const target = { host: targetHost, port: Number(targetPort) };
+
+const loop = createLoop();
+const listener = await loop.listen({ host: '127.0.0.1', port: Number(port) });
+console.log(`Forwarding port ${listener.address.port} to ${target.host}:${target.port} with ${loop.backend}`);
+
+await listener.serve(async (client) => {
+  const upstream = await loop.connect({ ...target, timeout: 10_000 });
+  try {
+    // Each direction ends by itself, so a client can finish its request and still get the whole reply.
+    await Promise.all([client.pipeTo(upstream), upstream.pipeTo(client)]);
+    await upstream.close();
+  } catch (error) {
+    // A broken stream must not look finished. `serve` resets the client when this throws.
+    await upstream.reset();
+    throw error;
+  }
+});

@@ -1,0 +1,50 @@
+// As much of HTTP/1.1 as serving files takes: requests without bodies, and keep-alive.
+import { STATUS_CODES } from 'node:http';
+
+const LONGEST_HEAD = 16 * 1024;
+
+/** A request that cannot be served, and the status that says why. */
+export class HttpError extends Error {
+  constructor(status, headers = {}) {
+    super(STATUS_CODES[status]);
+    Object.assign(this, { status, headers });
+  }
+}
+
+function parse(head) {
+  const [, method, target, minor] = /^(\S+) (\S+) HTTP\/1\.([01])(?:\r\n|$)/.exec(head) ?? [];
+  if (!method) throw new HttpError(400);
+  // A body is never read, so whatever follows one must not be taken for the next request.
+  const hasBody = /^(transfer-encoding\s*:|content-length\s*:(?!\s*0\s*$))/im.test(head);
+  return { method, target, keepAlive: minor === '1' && !hasBody && !/^connection:.*\bclose\b/im.test(head) };
+}
+
+/** The requests on a connection, in order. Throws an `HttpError` at one that is malformed. */
+export async function* requests(socket) {
+  let text = '';
+  for await (const chunk of socket) {
+    text += chunk.toString('latin1');
+    for (let end = text.indexOf('\r\n\r\n'); end >= 0 && end <= LONGEST_HEAD; end = text.indexOf('\r\n\r\n')) {
+      yield parse(text.slice(0, end));
+      text = text.slice(end + 4);
+    }
+    if (text.length > LONGEST_HEAD) throw new HttpError(431);
+  }
+}
+
+/** The head of the response to `request`. */
+export function responseHead({ keepAlive }, status, headers) {
+  const lines = Object.entries({ ...headers, connection: keepAlive ? 'keep-alive' : 'close' });
+  return `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${lines.map((line) => `${line.join(': ')}\r\n`).join('')}\r\n`;
+}
+
+/** The whole response for an `HttpError`. */
+export function errorResponse(request, { status, headers, message }) {
+  const body = `${message}\n`;
+  const head = responseHead(request, status, {
+    ...headers,
+    'content-type': 'text/plain',
+    'content-length': body.length,
+  });
+  return request.method === 'HEAD' ? head : head + body;
+}
