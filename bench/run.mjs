@@ -12,7 +12,7 @@ const USAGE = `node bench/run.mjs [options]
 
   --workload a,b   only these of: ${names(workloads)}
   --subjects a,b   only these of: ${names(subjects)}
-  --seconds n      the length of one turn (0.3)
+  --seconds n      the length of one turn (0.2)
   --rounds n       the turns that each subject gets (5)
   --json           print the results as JSON
   --publish        run everything, and write the tables and the chart of docs/performance.md`;
@@ -25,7 +25,7 @@ function refuse(message) {
 function readOptions() {
   const [list, flag] = [{ type: 'string' }, { type: 'boolean' }];
   const number = (value) => ({ type: 'string', default: value });
-  const options = { workload: list, subjects: list, seconds: number('0.3'), rounds: number('5') };
+  const options = { workload: list, subjects: list, seconds: number('0.2'), rounds: number('5') };
   try {
     const { values } = parseArgs({ options: { ...options, json: flag, publish: flag, help: flag } });
     return { ...values, seconds: Number(values.seconds), rounds: Number(values.rounds) };

@@ -5,16 +5,22 @@ import { BLOCK } from '../programs/jobs.mjs';
 import { buildFolder } from './native.mjs';
 import { run } from './processes.mjs';
 
-mkdirSync(buildFolder, { recursive: true });
-/** A folder that is removed when the run ends. */
-export const folder = mkdtempSync(join(buildFolder, 'run-'));
-process.on('exit', () => rmSync(folder, { recursive: true, force: true }));
-
+let made;
 let files = 0;
+
+/** A folder that is removed when the run ends. */
+export function folder() {
+  if (!made) {
+    mkdirSync(buildFolder, { recursive: true });
+    made = mkdtempSync(join(buildFolder, 'run-'));
+    process.on('exit', () => rmSync(made, { recursive: true, force: true }));
+  }
+  return made;
+}
 
 /** The path of a new file with this content, already on the disk. */
 export function fileOf(content) {
-  const path = join(folder, String(files++));
+  const path = join(folder(), String(files++));
   writeFileSync(path, content, { flush: true });
   return path;
 }
@@ -31,7 +37,7 @@ export const evict = (path) => run('dd', `if=${path}`, 'iflag=nocache', 'count=0
 
 /** A throwaway key and certificate for localhost. */
 export async function certificate() {
-  const [key, cert] = [join(folder, 'key.pem'), join(folder, 'cert.pem')];
+  const [key, cert] = [join(folder(), 'key.pem'), join(folder(), 'cert.pem')];
   const request = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost'.split(' ');
   await run('openssl', ...request, '-keyout', key, '-out', cert);
   return { key: readFileSync(key, 'utf8'), cert: readFileSync(cert, 'utf8') };

@@ -7,7 +7,7 @@ import { native } from './native.mjs';
 import { run } from './processes.mjs';
 import { firstAnswer } from './subjects.mjs';
 
-const WARM_UP_SLICES = 3;
+const WARM_UP_SLICES = 4;
 const cpuMicroseconds = async (pid) => (await run(native('cpu-time'), pid)) / 1000;
 const residentBytes = (pid) => 1024 * /^Rss:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/smaps_rollup`, 'utf8'))[1];
 
@@ -15,7 +15,7 @@ async function warmedUp(trial) {
   const { workload, parameters, seconds } = trial;
   const started = await trial.start();
   const work = await workload.load(started, parameters);
-  for (let slice = 0; slice < WARM_UP_SLICES; slice++) await work(Math.min(seconds, 0.25));
+  for (let slice = 0; slice < WARM_UP_SLICES; slice++) await work(Math.min(seconds, 0.2));
   return { ...started, work };
 }
 

@@ -24,7 +24,8 @@ function scripted(family, executable, env) {
 
 /** A hand-written C server. It is started to see whether the kernel allows it. */
 function compiled(backend) {
-  const launch = (program, { path = '' }) => new Process(cores.subject, [native(`${backend}-server`), program, path]);
+  const launch = (program, { path = '' }) =>
+    new Process(cores.subject, [native(`${program === 'udpEcho' ? 'udp' : backend}-server`), program, path]);
   const about = () => firstAnswer(launch('echo', {})).then(() => ({}));
   return { name: `c-${backend}`, label: `C, ${backend}`, family: `c-${backend}`, launch, about };
 }

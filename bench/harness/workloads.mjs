@@ -6,7 +6,7 @@
 //   upstream             the C server that the program connects to
 //   targets              the least that a peer's cost divided by ours should be; `c` is C on the same system calls,
 //                        and `node` is the Node that anyloop itself runs on. `aims` are hopes beyond them, and
-//                        `latencyTargets` are about p99
+//                        `latencyTargets` and `rateTargets` are about p99 and operations per second
 //   also                 optional subjects that take part
 import { HTTP_REPLY, HTTP_REQUEST, REPLY, REQUEST, TEXT } from '../programs/messages.mjs';
 import { certificate, evict, fileOf, folder, numberedBlocks } from './fixtures.mjs';
@@ -50,6 +50,13 @@ const clients = (program, connections, depth = 1) => ({
   upstream: 'echo',
   load: itself,
   operationsPerCount: depth,
+});
+
+const udpEcho = (options) => ({
+  ...besideNode('udpEcho'),
+  peers: { ...runtimes('udpEcho'), 'c-epoll': 'udpEcho' },
+  load: generator(options),
+  operationsPerCount: options.datagrams,
 });
 
 const fileReads = (size, inFlight, fileSize = 64 * MiB) => ({
@@ -140,18 +147,17 @@ const sockets = {
 const datagramsAndFiles = {
   udp: {
     title: 'UDP echo of 1,200 bytes, 4 peers, 16 deep',
-    program: 'udpEcho',
-    peers: runtimes('udpEcho'),
-    load: generator({ connections: 4, datagrams: 16, size: 1200 }),
-    operationsPerCount: 16,
+    ...udpEcho({ connections: 4, datagrams: 16, size: 1200 }),
     targets: { bun: 1.7, node26: 2.5 },
     aims: { bun: 2 },
   },
+  'udp-segmented': {
+    title: 'UDP echo, from peers that send with GSO',
+    ...udpEcho({ connections: 4, datagrams: 16, size: 1200, segmented: true }),
+  },
   'udp-mixed': {
     title: 'UDP echo of 32 to 1,400 bytes, 64 peers',
-    ...besideNode('udpEcho'),
-    peers: runtimes('udpEcho'),
-    load: generator({ connections: 64, datagrams: 1, 'min-size': 32, size: 1400 }),
+    ...udpEcho({ connections: 64, datagrams: 1, 'min-size': 32, size: 1400 }),
   },
   'send-file': {
     title: '`sendFile` of a cached MiB',
@@ -162,7 +168,7 @@ const datagramsAndFiles = {
       return { path, load: { request: fileOf('?'), reply: path } };
     },
     load: generator({ connections: 8 }),
-    targets: { 'c-epoll': 0.9, node26: 1.8 },
+    targets: { c: 0.9, node26: 1.8 },
   },
   proxy: {
     title: '`pipeTo` proxy, per MiB each way',
@@ -186,11 +192,13 @@ const datagramsAndFiles = {
     ...fileReads(4 * KiB, 64, 256 * MiB),
     parameters: { size: 4 * KiB, inFlight: 64, fileSize: 256 * MiB, cold: true },
     beforeSlice: ({ path }) => evict(path),
+    rateTargets: { node: 1 },
   },
   'file-sync': {
     title: '4 KiB write and `sync`',
     ...besideNode('durableWrites'),
-    parameters: { folder },
+    prepare: () => ({ folder: folder() }),
+    rateTargets: { node: 1 },
     load: itself,
   },
 };

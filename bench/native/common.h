@@ -32,15 +32,25 @@ static inline void set_no_delay(int fd) {
   check(setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)), "setsockopt");
 }
 
-// Listens on a free port and tells the harness which. Accepted sockets inherit TCP_NODELAY.
-static inline int listen_and_announce(void) {
-  int fd = check(socket(AF_INET, SOCK_STREAM, 0), "socket");
+static inline int bind_loopback(int type) {
+  int fd = check(socket(AF_INET, type, 0), "socket");
   struct sockaddr_in address = loopback(0);
-  set_no_delay(fd);
   check(bind(fd, (struct sockaddr*)&address, sizeof address), "bind");
-  check(listen(fd, 4096), "listen");
+  return fd;
+}
+
+// Tells the harness that the server is ready, and on which port.
+static inline void announce(int fd) {
+  struct sockaddr_in address;
   check(getsockname(fd, (struct sockaddr*)&address, &(socklen_t){sizeof address}), "getsockname");
   printf("{\"port\":%d}\n", ntohs(address.sin_port));
   fflush(stdout);
+}
+
+static inline int listen_and_announce(void) {
+  int fd = bind_loopback(SOCK_STREAM);
+  set_no_delay(fd);  // Accepted sockets inherit it.
+  check(listen(fd, 4096), "listen");
+  announce(fd);
   return fd;
 }

@@ -5,12 +5,14 @@
 //        [--reconnect]                               a new connection per exchange, which the server must close
 //        [--broadcast]                               one connection sends, and all must get the message
 //        [--datagrams N] [--min-size BYTES]          UDP, with N datagrams per exchange, optionally of mixed sizes
+//        [--segmented]                               an exchange's datagrams leave in one segmented send (GSO)
 //        [--sleep]                                   wait instead of polling, to share the core with another process
 //
 // It connects and prints {}. Then for each line on standard input it runs for that many seconds, lets the last
 // exchanges finish, and prints their count, the time taken and the 99th percentile of their latency in microseconds.
 #include <fcntl.h>
 #include <getopt.h>
+#include <netinet/udp.h>
 #include <sys/epoll.h>
 #include <time.h>
 
@@ -32,7 +34,7 @@ typedef struct {
   double started;
 } Connection;
 
-static int port, connection_count = 1, size = 64, min_size, datagrams, reconnect, broadcast, sleeps;
+static int port, connection_count = 1, size = 64, min_size, datagrams, segmented, reconnect, broadcast, sleeps;
 static Bytes fixed_request, fixed_reply;
 static char* noise;
 static char inbox[256 * 1024];
@@ -73,6 +75,7 @@ static void open_connection(Connection* c) {
     // End with a reset, so that thousands of ports do not sit in TIME_WAIT during the next workload.
     check(setsockopt(c->fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger)), "setsockopt");
   }
+  if (segmented) check(setsockopt(c->fd, SOL_UDP, UDP_SEGMENT, &size, sizeof size), "setsockopt");
   if (connect(c->fd, (struct sockaddr*)&address, sizeof address) < 0 && errno != EINPROGRESS) check(-1, "connect");
   struct epoll_event interest = {EPOLLIN | EPOLLET | (datagrams ? 0 : EPOLLOUT | EPOLLRDHUP), {.ptr = c}};
   check(epoll_ctl(poller, EPOLL_CTL_ADD, c->fd, &interest), "epoll_ctl");
@@ -91,7 +94,9 @@ static void send_datagrams(Connection* c) {
     parts[i] = (struct iovec){(char*)c->request.data + i, c->request.size};
     messages[i] = (struct mmsghdr){.msg_hdr = {.msg_iov = &parts[i], .msg_iovlen = 1}};
   }
-  if (check(sendmmsg(c->fd, messages, datagrams, 0), "sendmmsg") != datagrams) fail("no room to send datagrams");
+  int count = segmented ? 1 : datagrams;
+  if (segmented) messages[0].msg_hdr.msg_iovlen = datagrams;
+  if (check(sendmmsg(c->fd, messages, count, 0), "sendmmsg") != count) fail("no room to send datagrams");
 }
 
 static void expect(Connection* c, Bytes request, Bytes reply) {
@@ -207,17 +212,12 @@ static float p99(void) {
 
 static void parse_arguments(int argc, char** argv) {
   const struct option options[] = {
-      {"port", required_argument, NULL, 'p'},
-      {"connections", required_argument, NULL, 'c'},
-      {"size", required_argument, NULL, 's'},
-      {"min-size", required_argument, NULL, 'm'},
-      {"datagrams", required_argument, NULL, 'd'},
-      {"request", required_argument, NULL, 'q'},
-      {"reply", required_argument, NULL, 'r'},
-      {"reconnect", no_argument, &reconnect, 1},
-      {"broadcast", no_argument, &broadcast, 1},
-      {"sleep", no_argument, &sleeps, 1},
-      {0},
+      {"port", required_argument, NULL, 'p'},      {"connections", required_argument, NULL, 'c'},
+      {"size", required_argument, NULL, 's'},      {"min-size", required_argument, NULL, 'm'},
+      {"datagrams", required_argument, NULL, 'd'}, {"request", required_argument, NULL, 'q'},
+      {"reply", required_argument, NULL, 'r'},     {"reconnect", no_argument, &reconnect, 1},
+      {"broadcast", no_argument, &broadcast, 1},   {"sleep", no_argument, &sleeps, 1},
+      {"segmented", no_argument, &segmented, 1},   {0},
   };
   for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
     if (option == '?') exit(1);

@@ -8,7 +8,7 @@ const PEERS = [
   { peer: 'deno', name: 'Deno', color: '#0072b2', symbol: 'rect' },
   { peer: 'node26', name: 'Node 26', color: '#009e73', symbol: 'circle' },
 ];
-const [WIDTH, LABELS, GAP, TOP, BOTTOM, ROW] = [980, 310, 36, 96, 60, 19];
+const [WIDTH, LABELS, GAP, TOP, BOTTOM, ROW] = [1040, 350, 48, 96, 60, 19];
 
 /** An SVG with one panel for each of `panels`, which are `{ title, view }`. */
 export function chart(panels) {
@@ -42,14 +42,14 @@ export function chart(panels) {
         top: TOP - 28,
       })),
     ],
-    legend: { top: 40 },
+    legend: { top: 40, itemWidth: 11, itemHeight: 11, itemGap: 28 },
     grid: panels.map((_, index) => ({ left: left(index), width: panelWidth, top: TOP, bottom: BOTTOM })),
     xAxis: panels.map((_, gridIndex) => ({
       gridIndex,
       type: 'log',
       logBase: 2,
       ...range,
-      axisLabel: { formatter: '{value}×' },
+      axisLabel: { formatter: '{value}×', hideOverlap: true },
       name: 'Right of the line, anyloop is cheaper',
       nameLocation: 'middle',
       nameGap: 30,

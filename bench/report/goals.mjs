@@ -11,17 +11,22 @@ export const labelOf = (name) => subjects.find((subject) => subject.name === nam
 
 /** Views a run from anyloop on one backend and one Node. Whatever was not measured is NaN. */
 export function viewOf(results, backend, suffix) {
-  const aliases = { ours: backend + suffix, c: `c-${backend}`, node: `node${suffix.slice(1)}` };
+  const aliases = { ours: backend + suffix, node: `node${suffix.slice(1)}` };
+  // C's ring server does not do every workload.
+  const inC = (workload) => (workloads.find(({ name }) => name === workload).peers?.['c-uring'] ? backend : 'epoll');
   const value = (workload, subject, figure = 'cost') =>
-    results[workload]?.[aliases[subject] ?? subject]?.[figure] ?? Number.NaN;
-  const advantage = (workload, peer, figure) => value(workload, peer, figure) / value(workload, 'ours', figure);
+    results[workload]?.[subject === 'c' ? `c-${inC(workload)}` : (aliases[subject] ?? subject)]?.[figure] ?? Number.NaN;
+  const advantage = (workload, peer, figure) => {
+    const [theirs, ours] = [value(workload, peer, figure), value(workload, 'ours', figure)];
+    return figure === 'rate' ? ours / theirs : theirs / ours;
+  };
   return { value, advantage, suffix };
 }
 
 const peerLabel = (peer) => ({ c: 'C', node: 'the same Node' })[peer] ?? labelOf(peer);
 
 /** Goals of the form "a peer's cost divided by ours is at least so much". */
-export const comparisons = workloads.flatMap(({ name, title, targets, aims, latencyTargets }) => {
+export const comparisons = workloads.flatMap(({ name, title, targets, aims, latencyTargets, rateTargets }) => {
   const goals = (peers, note, figure) =>
     Object.entries(peers ?? {}).map(([peer, least]) => ({
       title,
@@ -29,7 +34,12 @@ export const comparisons = workloads.flatMap(({ name, title, targets, aims, late
       measure: (view) => view.advantage(name, peer, figure),
       isMet: (value) => value >= least,
     }));
-  return [...goals(targets, ''), ...goals(latencyTargets, ', p99', 'p99'), ...goals(aims, ' (an aim)')];
+  return [
+    ...goals(targets, ''),
+    ...goals(latencyTargets, ', p99', 'p99'),
+    ...goals(rateTargets, ', per second', 'rate'),
+    ...goals(aims, ' (an aim)'),
+  ];
 });
 
 const limit = (title, most, measure) => ({ title, goal: `under ${most}`, measure, isMet: (value) => value < most });

@@ -1,4 +1,5 @@
 // Writes a run into docs/performance.md, between its markers, and the chart beside it.
+import { execFileSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { benchFolder, buildFolder } from '../harness/native.mjs';
@@ -16,7 +17,9 @@ export function fillIn(page, sections) {
 export function publish(report) {
   writeFileSync(join(buildFolder, 'published.json'), JSON.stringify(report, null, 2));
   const { svg, sections } = render(report);
-  const page = join(benchFolder, '../docs/performance.md');
+  const root = join(benchFolder, '..');
+  const page = join(root, 'docs/performance.md');
   writeFileSync(page, fillIn(readFileSync(page, 'utf8'), sections));
-  writeFileSync(join(benchFolder, '../docs/performance.svg'), svg);
+  writeFileSync(join(root, 'docs/performance.svg'), svg);
+  execFileSync(join(root, 'node_modules/.bin/biome'), ['format', '--write', page], { cwd: root });
 }
