@@ -11,6 +11,19 @@ import { IocpReactor } from './reactor.js';
 import { Datagrams } from './sockets/datagrams.js';
 import { IocpSystem } from './system.js';
 
+/**
+ * Windows resets the sockets that a process leaves open, and their peers then lose what they have not yet read. Later
+ * 'exit' listeners may still write, and after them `process.exit` runs no hook but `reallyExit`.
+ */
+function closeAtLastMoment(port: CompletionPort): void {
+  const host = process as unknown as { reallyExit(code: number): void };
+  const { reallyExit } = host;
+  host.reallyExit = (code) => {
+    port.close();
+    reallyExit.call(host, code);
+  };
+}
+
 function open(loop: LoopPort): Driver {
   if (process.platform !== 'win32') {
     throw backendUnavailable('iocp', `it needs Windows, and this is ${process.platform}`, "Use the 'auto' backend.");
@@ -26,6 +39,7 @@ function open(loop: LoopPort): Driver {
     files: new OverlappedFiles(port),
     datagrams: new Datagrams(port),
     flush: () => port.flush(),
+    exit: () => closeAtLastMoment(port),
     close: () => port.close(),
   };
 }

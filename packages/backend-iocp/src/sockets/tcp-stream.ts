@@ -22,10 +22,8 @@ import { bind, configureTcp, openSocket, resetOnClose, setNonBlocking } from './
 
 /** While it has any room, Windows takes a send whole, however large. Only a limit here makes a slow peer felt. */
 const LARGEST_SEND = 256 * 1024;
-/** Then other sockets get a turn. */
-const MOST_READS_PER_BATCH = 4;
 
-const scratch = new Uint8Array(64 * 1024);
+const scratch = new Uint8Array(256 * 1024);
 
 /**
  * A TCP connection.
@@ -146,25 +144,19 @@ export class TcpStream extends PolledSocket implements Stream {
     );
   }
 
-  /** `awaited` is how the wait for data ended. */
+  /** Reads once, which is fair to other sockets. `awaited` is how the wait for data ended. */
   private fetch(awaited: Result): void {
     const events = this.events as ChannelEvents;
     this.awaitingData = false;
-    for (let reads = 0; this.receiving && reads < MOST_READS_PER_BATCH; reads++) {
-      const buffer = events.waitingBuffer() ?? scratch;
-      const { length } = buffer;
-      const result = this.read(buffer, 0, length);
-      if (result === WOULD_BLOCK && awaited === 0) {
-        this.busy = false;
-        break;
-      }
-      if (result <= 0) {
-        this.receiving = false;
-        events.receiveEnded(result === WOULD_BLOCK ? awaited : result);
-        return;
-      }
-      events.received(buffer, 0, result);
-      if (result < length) break;
+    if (!this.receiving) return;
+    const result = this.read(scratch, 0, scratch.length);
+    if (result > 0) {
+      events.received(scratch, 0, result);
+    } else if (result === WOULD_BLOCK && awaited === 0) {
+      this.busy = false;
+    } else {
+      this.receiving = false;
+      events.receiveEnded(result === WOULD_BLOCK ? awaited : result);
     }
     if (this.receiving) this.port.armLater(this);
   }
