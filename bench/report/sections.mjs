@@ -38,7 +38,8 @@ function goalTable(goals, views, format) {
     ...views.map((view) => verdict(goal.measure(view), goal)),
   ]);
   const met = views.map((view) => goals.filter((goal) => goal.isMet(goal.measure(view))).length);
-  rows.push(['Met in all', '', ...met.map((count) => `${count} of ${goals.length}`)]);
+  const measured = views.map((view) => goals.filter((goal) => !Number.isNaN(goal.measure(view))).length);
+  rows.push(['Met in all', '', ...met.map((count, index) => `${count} of ${measured[index]} measured`)]);
   return table(['What', 'Goal', ...onEachNode], rows, { ...TIGHT, textColumns: 2 });
 }
 
