@@ -19,8 +19,12 @@ interface FileCalls {
 /** What a file system, a kernel or a sandbox says when it cannot promise not to wait. */
 const REFUSALS = new Set(['ENOTSUP', 'ENOSYS', 'EINVAL', 'EPERM'].map(failureOf));
 
+/** Node and Deno close the files that a worker's node:fs has opened when the worker ends. */
+const FS_LEAKS_FILES = 'bun' in process.versions;
+
 /** Files on any Unix: on the thread pool, except that Linux can read what is cached without it. */
 export class PosixFiles extends ThreadPoolFiles {
+  private readonly posix: PosixAddon;
   private readonly calls: FileCalls | undefined;
   /** The open files that refuse `RWF_NOWAIT`, and whether each lives in memory and so has no disk to wait for. */
   private readonly refusing = new Map<Handle, { inMemory: boolean }>();
@@ -28,8 +32,16 @@ export class PosixFiles extends ThreadPoolFiles {
   constructor(backend: string) {
     super();
     const addon = posixAddon(backend);
+    this.posix = addon;
     // On these two kernels such a read can report the end of the file too early; see preadv2(2).
     if ('readAt' in addon && !/^5\.(9|10)\./.test(release())) this.calls = addon as PosixAddon & FileCalls;
+  }
+
+  override open(path: string, flags: number, mode: number, done: Done): void {
+    super.open(path, flags, mode, (file) => {
+      if (FS_LEAKS_FILES && file >= 0) this.posix.adopt(file);
+      done(file);
+    });
   }
 
   tryRead(file: Handle, bytes: Uint8Array, start: number, length: number, position: number): Result {
@@ -46,6 +58,7 @@ export class PosixFiles extends ThreadPoolFiles {
 
   override close(file: Handle, done: Done): void {
     this.refusing.delete(file);
+    if (FS_LEAKS_FILES) this.posix.disown(file);
     super.close(file, done);
   }
 }

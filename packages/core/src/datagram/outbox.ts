@@ -6,12 +6,15 @@ import { Subscription } from '../engine/interests.js';
 import type { Task } from '../engine/turns.js';
 import { handled, Wait } from '../engine/wait.js';
 import { cancelledError, detachedError, systemError } from '../errors.js';
+import { Queue } from '../queue.js';
 import type { OutgoingDatagram } from '../seam/datagrams.js';
-import { type Failure, WOULD_BLOCK } from '../seam/errno.js';
+import { type Failure, type Result, WOULD_BLOCK } from '../seam/errno.js';
 import { WRITABLE } from '../seam/reactor.js';
 import type { Endpoint } from './endpoint.js';
 
 const LONGEST_PAUSE = 64;
+/** How much of the queue one try looks at, so that a try costs the same however long the queue is. */
+const WINDOW = 256;
 
 /** One `send`. */
 class Send extends Wait<void> implements OutgoingDatagram {
@@ -47,7 +50,9 @@ function isSendable(send: Send): boolean {
 /** The sending half of a datagram socket. A turn's datagrams leave together, and each succeeds or fails alone. */
 export class Outbox extends Subscription implements Task {
   scheduled = false;
-  private queue: Send[] = [];
+  private readonly queue = new Queue<Send>();
+  /** Those that the kernel had no room for, which come before the queue. */
+  private held: Send[] = [];
   private readonly resolving = new Set<Send>();
   /** A Unix socket waits for room at its receiver, and if it has many of those, nothing says when one has some. */
   private readonly waitsBlindly: boolean;
@@ -60,7 +65,21 @@ export class Outbox extends Subscription implements Task {
   }
 
   get busy(): boolean {
-    return this.queue.length > 0 || this.resolving.size > 0;
+    return this.queue.length > 0 || this.held.length > 0 || this.resolving.size > 0;
+  }
+
+  /** Whether the kernel's word that the socket is writable is worth nothing for now. */
+  get blocked(): boolean {
+    return this.busy || this.retry.isRunning;
+  }
+
+  /** Sends at once, unless that would overtake another datagram. */
+  trySend(bytes: Uint8Array, to: Address | undefined): Result {
+    if (this.busy) return WOULD_BLOCK;
+    const result = this.socket.calls.send(this.handle, [{ bytes, to }], 0);
+    if (result > 0) this.countSent(result);
+    else if (result === WOULD_BLOCK && this.waitsBlindly) this.retryLater();
+    return result;
   }
 
   send(bytes: Uint8Array, to: Address | undefined | Promise<Address>, options: Options | undefined): Promise<void> {
@@ -80,15 +99,12 @@ export class Outbox extends Subscription implements Task {
   flush(): void {
     const { socket } = this;
     if (socket.handle < 0) return;
-    const { interests, deadlines } = socket.engine;
-    this.queue = this.transmit(this.queue.every(isSendable) ? this.queue : this.queue.filter(isSendable));
-    const blocked = this.queue.length > 0;
-    if (!this.waitsBlindly) {
-      interests.set(this, blocked ? WRITABLE : 0);
-    } else if (blocked) {
-      this.pause = Math.min(this.pause * 2 || 1, LONGEST_PAUSE);
-      deadlines.start(this.retry, this.pause);
-    }
+    do this.held = this.transmit(this.takeWindow());
+    while (this.held.length === 0 && this.queue.length > 0);
+    const isHeldUp = this.held.length > 0;
+    if (!this.waitsBlindly) socket.engine.interests.set(this, isHeldUp ? WRITABLE : 0);
+    else if (isHeldUp) this.retryLater();
+    else socket.engine.deadlines.stop(this.retry);
     socket.changed();
   }
 
@@ -101,26 +117,47 @@ export class Outbox extends Subscription implements Task {
 
   private enqueue(send: Send, to: Address | undefined): void {
     send.to = to;
-    // While the kernel has no room, trying again for each new datagram would cost a walk of the whole queue.
-    if (this.queue.push(send) === 1 || this.waitsBlindly) this.socket.engine.turns.schedule(this);
+    this.queue.push(send);
+    if (this.held.length === 0 || this.waitsBlindly) this.socket.engine.turns.schedule(this);
   }
 
   private enqueueLater(send: Send, lookup: Promise<Address>): void {
     this.resolving.add(send);
-    lookup
-      .finally(() => this.resolving.delete(send))
-      .then(
-        (to) => send.settled || this.enqueue(send, to),
-        (error: unknown) => {
-          send.refuse(error);
-          this.socket.changed();
-        },
-      );
+    const resolved = (proceed: () => void): void => {
+      this.resolving.delete(send);
+      if (!send.settled) proceed();
+      this.socket.changed();
+    };
+    lookup.then(
+      (to) => resolved(() => this.enqueue(send, to)),
+      (error: unknown) => resolved(() => send.refuse(error)),
+    );
+  }
+
+  private takeWindow(): Send[] {
+    const { queue } = this;
+    const window = this.held.filter(isSendable);
+    // With many receivers, what is held says nothing about the rest.
+    while (queue.length > 0 && (window.length < WINDOW || this.waitsBlindly)) {
+      const send = queue.shift() as Send;
+      if (isSendable(send)) window.push(send);
+    }
+    return window;
+  }
+
+  private retryLater(): void {
+    this.pause = Math.min(this.pause * 2 || 1, LONGEST_PAUSE);
+    this.socket.engine.deadlines.start(this.retry, this.pause);
+  }
+
+  private countSent(count: number): void {
+    this.socket.engine.counters.datagramsOut += count;
+    this.pause = 0;
   }
 
   /** Gives the datagrams that have to wait. */
   private transmit(sends: Send[]): Send[] {
-    const { calls, engine, destinations } = this.socket;
+    const { calls, destinations } = this.socket;
     let waiting: Send[] = [];
     let batch = sends;
     let next = 0;
@@ -128,8 +165,7 @@ export class Outbox extends Subscription implements Task {
       const first = batch[next] as Send;
       const result = calls.send(this.handle, batch, next);
       if (result > 0) {
-        engine.counters.datagramsOut += result;
-        this.pause = 0;
+        this.countSent(result);
         for (const end = next + result; next < end; next++) (batch[next] as Send).resolve();
       } else if (result !== WOULD_BLOCK) {
         first.refuse(systemError(result, 'send', first.to ?? destinations.remote));
@@ -149,6 +185,7 @@ export class Outbox extends Subscription implements Task {
   }
 
   private refuseAll(error: () => Error): void {
-    for (const send of [...this.queue.splice(0), ...this.resolving]) send.refuse(error());
+    for (const send of [...this.held.splice(0), ...this.resolving]) send.refuse(error());
+    while (this.queue.length > 0) this.queue.shift()?.refuse(error());
   }
 }

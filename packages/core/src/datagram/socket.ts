@@ -1,4 +1,4 @@
-import type { Address, CodedError, Options } from '../api/common.js';
+import type { Address, Options } from '../api/common.js';
 import type { DatagramOptions, DatagramRead, DatagramReceiveOptions, DatagramSocket, Sender } from '../api/datagram.js';
 import type { Engine } from '../engine/engine.js';
 import { LoopResource } from '../engine/resource.js';
@@ -71,7 +71,7 @@ export class BoundSocket extends LoopResource implements DatagramSocket, Endpoin
       // Only a wrong call should end the process if nobody is waiting.
       const isMisuse =
         errorCode(error)?.startsWith('ERR_') || (to === undefined && errorCode(error) === 'EDESTADDRREQ');
-      return isMisuse ? Promise.reject(error) : handled(Promise.reject(error as CodedError));
+      return isMisuse ? Promise.reject(error) : handled(Promise.reject(error));
     }
   }
 
@@ -82,12 +82,12 @@ export class BoundSocket extends LoopResource implements DatagramSocket, Endpoin
     if (address instanceof Promise) {
       throw argumentError('ERR_INVALID_ARG_VALUE', 'to', 'an IP address, since trySend cannot wait for a lookup', to);
     }
-    const result = this.outbox.busy ? WOULD_BLOCK : this.calls.send(this.handle, [{ bytes: data, to: address }], 0);
+    const result = this.outbox.trySend(data, address);
     if (result === WOULD_BLOCK) {
       this.ownReadiness?.wouldBlock(WRITABLE);
       return null;
     }
-    this.engine.counters.datagramsOut += orThrow(result, 'send', address ?? this.destinations.remote);
+    orThrow(result, 'send', address ?? this.destinations.remote);
     return data.length;
   }
 
@@ -170,7 +170,7 @@ export class BoundSocket extends LoopResource implements DatagramSocket, Endpoin
   }
 
   blockedDirections(): number {
-    return (this.inbox.consumer ? READABLE : 0) | (this.outbox.busy ? WRITABLE : 0);
+    return (this.inbox.consumer ? READABLE : 0) | (this.outbox.blocked ? WRITABLE : 0);
   }
 
   changed(): void {

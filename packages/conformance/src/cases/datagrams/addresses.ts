@@ -146,6 +146,23 @@ export const unixDatagrams = suite(
       });
     }
 
+    it('a watcher does not spin while trySend finds the receiver full', { needs: ['realHost'] }, async (t) => {
+      const bind = (name: string) => t.loop.bind({ path: t.socketPath(name) });
+      const [receiver, sender] = [await bind('receiver'), await bind('sender')];
+      const data = Buffer.from('a');
+      let [sent, events] = [0, 0];
+      t.loop.watch(sender, { writable: true }, () => {
+        events++;
+        while (sender.trySend(data, receiver.address) !== null) sent++;
+      });
+      await t.until(() => sent > 0);
+      const [start, filled] = [t.loop.now(), sent];
+      await t.quiet();
+      assert.ok(events <= t.loop.now() - start + 2, `${events} events`);
+      await nextTexts(receiver, filled);
+      await t.until(() => sent > filled);
+    });
+
     it('a receiver that never reads holds up only its own datagrams', { needs: ['realHost'] }, async (t) => {
       const bind = (name: string) => t.loop.bind({ path: t.socketPath(name), receiveBufferSize: 4 * KIB });
       const [stuck, other] = [await bind('stuck'), await bind('other')];
