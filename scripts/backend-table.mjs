@@ -25,7 +25,7 @@ const onLinux = [
 ];
 const runs = [
   ...[undefined, 'node22', 'node26'].flatMap((rig) => onLinux.map((run) => ({ ...run, rig }))),
-  { backend: 'auto', rig: 'bun' },
+  { backend: 'auto', rig: 'bun', faults: 'scripts/rigs/bun-faults.json' },
   { backend: 'auto', rig: 'deno' },
   { backend: 'kqueue', rig: 'kqueue', host: `libkqueue on ${linux}`, compiled: 'macOS, FreeBSD' },
   {
@@ -97,7 +97,7 @@ const table = [header, header.map(() => '---'), ...runs.map(row)].map((cells) =>
 const rigFaults = runs.flatMap(({ report }) =>
   report.results
     .filter(({ status }) => status === 'excused')
-    .map(({ name, reason }) => `- \`${report.backend}\`, "${name}": ${reason}`),
+    .map(({ name, reason }) => `- \`${report.backend}\` on ${report.runtime}, "${name}": ${reason}`),
 );
 
 writeFileSync(
@@ -117,7 +117,7 @@ ${table.join('\n')}
 
 ## Rig faults
 
-These cases fail because the imitation departs from the system that it imitates.
+These cases fail through a fault of the imitation or the runtime, not of the backend.
 
 ${rigFaults.join('\n') || 'There are none.'}
 `,

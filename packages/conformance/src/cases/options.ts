@@ -28,9 +28,10 @@ function fileWith(t: Context, text: string): number {
   return fd;
 }
 
-function readAndClose(fd: number): string {
+/** Deno's node:fs knows only the descriptors that it opened itself, so neither step gives it the number. */
+function readAndClose(t: Context, fd: number): string {
   const text = readFileSync(`/dev/fd/${fd}`, 'utf8');
-  closeSync(fd);
+  void t.loop.adopt(fd).close();
   return text;
 }
 
@@ -119,7 +120,10 @@ export const passing = suite(
         void sender.sendDescriptors(Buffer.from('c'), [fileWith(t, 'three')]);
         await sender.close();
         assert.equal((await reading).toString(), 'abc');
-        assert.deepEqual(receiver.takeDescriptors().map(readAndClose), ['one', 'two', 'three']);
+        assert.deepEqual(
+          receiver.takeDescriptors().map((fd) => readAndClose(t, fd)),
+          ['one', 'two', 'three'],
+        );
         assert.deepEqual(receiver.takeDescriptors(), []);
       }
     });
@@ -129,10 +133,13 @@ export const passing = suite(
       const { length } = await congest(t, [sender, receiver]);
       const sending = sender.sendDescriptors(pattern(900 * KIB), [fileWith(t, 'late')]);
       await Promise.all([readExactly(receiver, length + 900 * KIB), sending]);
-      assert.deepEqual(receiver.takeDescriptors().map(readAndClose), ['late']);
+      assert.deepEqual(
+        receiver.takeDescriptors().map((fd) => readAndClose(t, fd)),
+        ['late'],
+      );
     });
 
-    it('a passed socket can be adopted', { needs: ['adopt', 'descriptors'] }, async (t) => {
+    it('a passed socket can be adopted', { needs: ['descriptors'] }, async (t) => {
       const { sender, receiver } = await passingPair(t);
       const [client, server] = await t.tcp();
       await Promise.all([sender.sendDescriptors('x', [server.fd]), readExactly(receiver, 1)]);
@@ -160,5 +167,5 @@ export const passing = suite(
       await failsWith(() => client.sendDescriptors('x', [fileWith(t, 'file')]), 'ENOTSUP');
     });
   },
-  { needs: ['descriptorPassing', 'realHost'] },
+  { needs: ['descriptorPassing', 'adopt', 'realHost'] },
 );
