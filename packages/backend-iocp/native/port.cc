@@ -95,7 +95,7 @@ int32_t Port::TakeOutput(int32_t id, Bytes output) {
 
 void Port::Dequeue(DWORD timeout) {
   ULONG count = 0;
-  const ULONG room = kBatchSize - packet_count_;
+  const auto room = static_cast<ULONG>(kBatchSize - packet_count_);
   if (room > 0 && GetQueuedCompletionStatusEx(handle_, packets_ + packet_count_, room, &count, timeout, FALSE)) {
     packet_count_ += count;
   }

@@ -66,11 +66,11 @@ int32_t Resource::Associate(HANDLE port) {
 }
 
 int32_t BaseSocket(int32_t socket) {
-  for (SOCKET layer = AsSocket(socket), below;; layer = below) {
-    const int32_t result = Query(layer, SIO_BASE_HANDLE, 0, below);
+  for (SOCKET layer = AsSocket(socket), below = INVALID_SOCKET;; layer = below) {
+    const int32_t result = Query(layer, SIO_BASE_HANDLE, below);
     if (result == 0) return static_cast<int32_t>(below);
     // Some providers refuse that question, though they must not, and still name the next layer down.
-    if (Query(layer, SIO_BSP_HANDLE_POLL, 0, below) < 0 || below == layer) return result;
+    if (Query(layer, SIO_BSP_HANDLE_POLL, below) < 0 || below == layer) return result;
   }
 }
 

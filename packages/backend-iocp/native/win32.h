@@ -28,11 +28,12 @@ inline int32_t NumberOf(HANDLE handle) { return static_cast<int32_t>(reinterpret
 inline HANDLE AsHandle(SOCKET socket) { return reinterpret_cast<HANDLE>(socket); }
 inline SOCKET AsSocket(int32_t number) { return static_cast<SOCKET>(number); }
 
-// A synchronous `WSAIoctl` whose input and output have fixed types.
-template <typename Input, typename Output>
-int32_t Query(SOCKET socket, DWORD code, Input input, Output& output) {
+// A synchronous `WSAIoctl` whose output is one value. Only the request for a function has an input, its `name`.
+template <typename Output>
+int32_t Query(SOCKET socket, DWORD code, Output& output, GUID* name = nullptr) {
+  const DWORD name_size = name ? DWORD{sizeof *name} : 0;
   DWORD size;
-  return Checked(WSAIoctl(socket, code, &input, sizeof input, &output, sizeof output, &size, nullptr, nullptr));
+  return Checked(WSAIoctl(socket, code, name, name_size, &output, sizeof output, &size, nullptr, nullptr));
 }
 
 // A function that the program which loaded the addon exports, or null.

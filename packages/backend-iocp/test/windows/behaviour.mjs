@@ -107,6 +107,19 @@ it('a socket that another loop owns cannot be adopted, nor can a number next to 
   assert.throws(() => loop.adopt(fd + 1), { code: 'EBADF' });
 });
 
+it('file reads do without the thread pool', async (loop, t) => {
+  const path = scratchPath(t, 'data');
+  const bytes = randomBytes(3_000_000);
+  fs.writeFileSync(path, bytes);
+  const pooledRead = t.mock.method(fs, 'read');
+  const file = await loop.open(path, 'r');
+  const read = Buffer.alloc(bytes.length);
+  assert.equal(await file.read(read, 5), bytes.length - 5);
+  await file.close();
+  assert.ok(read.subarray(0, -5).equals(bytes.subarray(5)));
+  assert.equal(pooledRead.mock.callCount(), 0);
+});
+
 test('inherited pipes carry a stream both ways', async () => {
   const child = spawn(process.execPath, [guest, 'copy'], { stdio: ['pipe', 'pipe', 'inherit'] });
   const bytes = randomBytes(500_000);
