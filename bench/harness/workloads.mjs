@@ -7,6 +7,8 @@
 //   targets              the least that a peer's cost divided by ours should be; `c` is C on the same system calls,
 //                        and `node` is the Node that anyloop itself runs on. `aims` are hopes beyond them, and
 //                        `latencyTargets` and `rateTargets` are about p99 and operations per second
+//   operationsPerCount   how many operations one exchange, or one step of a job, stands for
+//   warmUpSlices         more than usual, where operations are so slow that the compiler takes longer to settle
 //   also                 optional subjects that take part
 import { HTTP_REPLY, HTTP_REQUEST, REPLY, REQUEST, TEXT } from '../programs/messages.mjs';
 import { certificate, evict, fileOf, folder, numberedBlocks } from './fixtures.mjs';
@@ -98,6 +100,7 @@ const sockets = {
   'echo-1': {
     title: 'Echo, one connection',
     ...echo(1),
+    warmUpSlices: 10,
     targets: { bun: 1, node26: 1 },
     latencyTargets: { bun: 1, node26: 1 },
   },
@@ -123,6 +126,7 @@ const sockets = {
     program: 'echoOnce',
     peers: everyone('echoOnce'),
     load: generator({ connections: 64, reconnect: true }),
+    warmUpSlices: 10,
     targets: { bun: 1.1, node26: 1.45 },
   },
   strings: { title: 'String replies, 256 connections', ...besideNode('strings'), ...fixed(256, REQUEST, TEXT) },
@@ -139,6 +143,7 @@ const sockets = {
     title: 'Client side: connect, one exchange, close',
     ...clients('shortClients', 64),
     upstream: 'echoOnce',
+    warmUpSlices: 10,
   },
   'queued-1k': { title: '1,000 queued writes, per write', ...clients('clients', 1, 1000) },
   'queued-10k': { title: '10,000 queued writes, per write', ...clients('clients', 1, 10_000) },
