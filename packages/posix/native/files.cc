@@ -1,4 +1,4 @@
-// Reading from the page cache without waiting for the disk, on Linux. Elsewhere nothing is exported.
+// Closing a file on the thread pool and, on Linux, reading from the page cache without waiting for the disk.
 #include "anyloop/bind.h"
 #include "anyloop/unix.h"
 #include "exports.h"
@@ -11,8 +11,42 @@
 
 namespace anyloop {
 
-#if defined(__linux__) && !defined(__ANDROID__)
 namespace {
+
+struct Closing {
+  UniqueFd file;
+  Napi::FunctionReference on_closed;
+  napi_async_work work = nullptr;
+
+  static void Run(napi_env, void* self) { static_cast<Closing*>(self)->file = UniqueFd(); }
+
+  static void Finish(napi_env env, napi_status, void* data) {
+    const std::unique_ptr<Closing> self(static_cast<Closing*>(data));
+    napi_delete_async_work(env, self->work);
+    // This fails, harmlessly, if the thread is ending.
+    napi_value callback, global;
+    if (napi_get_reference_value(env, self->on_closed, &callback) != napi_ok) return;
+    if (napi_get_global(env, &global) == napi_ok) napi_call_function(env, global, callback, 0, nullptr, nullptr);
+  }
+};
+
+// If this fails, the file has been closed on this thread.
+int32_t CloseInBackground(Napi::Env env, int32_t file, Napi::Function on_closed) {
+  auto closing = std::make_unique<Closing>();
+  closing->file = UniqueFd(file);
+  closing->on_closed = Napi::Persistent(on_closed);
+  const napi_value name = Napi::String::New(env, "anyloop");
+  if (napi_create_async_work(env, nullptr, name, Closing::Run, Closing::Finish, closing.get(), &closing->work) !=
+      napi_ok) {
+    return -ENOMEM;
+  }
+  if (napi_queue_async_work(env, closing->work) != napi_ok) return napi_delete_async_work(env, closing->work), -ENOMEM;
+  static_cast<void>(closing.release());
+  return 0;
+}
+
+#if defined(__linux__) && !defined(__ANDROID__)
+#define ANYLOOP_CACHED_READS
 
 // preadv2, which older C libraries lack. It takes the position as two words.
 int32_t ReadAt(int32_t file, Slice bytes, int64_t position, bool may_wait) {
@@ -25,14 +59,16 @@ int32_t ReadAt(int32_t file, Slice bytes, int64_t position, bool may_wait) {
 // Only files that live in memory have seals. Unlike fstatfs, asking never reaches a network file system.
 int32_t Seals(int32_t file) { return Checked(fcntl(file, F_GET_SEALS)); }
 
+#endif
+
 }  // namespace
 
 void ExportFiles(Napi::Object exports) {
+  Export<CloseInBackground>(exports, "closeInBackground");
+#ifdef ANYLOOP_CACHED_READS
   Export<ReadAt>(exports, "readAt");
   Export<Seals>(exports, "seals");
-}
-#else
-void ExportFiles(Napi::Object) {}
 #endif
+}
 
 }  // namespace anyloop

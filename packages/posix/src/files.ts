@@ -10,7 +10,12 @@ import {
 } from '@anyloop/core';
 import { type PosixAddon, posixAddon } from './addon.js';
 
-/** The calls of native/files.cc, which only Linux has. */
+/** The call of native/files.cc that every system has. */
+interface BackgroundClose {
+  closeInBackground(file: number, onClosed: () => void): Result;
+}
+
+/** Those that only Linux has. */
 interface FileCalls {
   readAt(file: number, bytes: Uint8Array, start: number, length: number, position: number, mayWait: boolean): Result;
   seals(file: number): Result;
@@ -24,7 +29,7 @@ const FS_LEAKS_FILES = 'bun' in process.versions;
 
 /** Files on any Unix: on the thread pool, except that Linux can read what is cached without it. */
 export class PosixFiles extends ThreadPoolFiles {
-  private readonly posix: PosixAddon;
+  private readonly posix: PosixAddon & BackgroundClose;
   private readonly calls: FileCalls | undefined;
   /** The open files that refuse `RWF_NOWAIT`, and whether each lives in memory and so has no disk to wait for. */
   private readonly refusing = new Map<Handle, { inMemory: boolean }>();
@@ -32,7 +37,7 @@ export class PosixFiles extends ThreadPoolFiles {
   constructor(backend: string) {
     super();
     const addon = posixAddon(backend);
-    this.posix = addon;
+    this.posix = addon as PosixAddon & BackgroundClose;
     // On these two kernels such a read can report the end of the file too early; see preadv2(2).
     if ('readAt' in addon && !/^5\.(9|10)\./.test(release())) this.calls = addon as PosixAddon & FileCalls;
   }
@@ -59,6 +64,14 @@ export class PosixFiles extends ThreadPoolFiles {
   override close(file: Handle, done: Done): void {
     this.refusing.delete(file);
     if (FS_LEAKS_FILES) this.posix.disown(file);
-    super.close(file, done);
+    // It is the last close that may wait for the disk, and the addon's cannot be cancelled. So that one is left to it.
+    const copy = this.closesOnThisThread ? this.posix.duplicate(file) : -1;
+    if (copy < 0) {
+      super.close(file, done);
+      return;
+    }
+    const first = new Promise<Result>((resolve) => super.close(file, resolve));
+    const finish = (): void => void first.then(done);
+    if (this.posix.closeInBackground(copy, finish) < 0) finish();
   }
 }

@@ -25,6 +25,11 @@ function offsetOf(position: number): number | null {
 
 /** Files on Node's thread pool, for a driver that has none of its own, or to extend. A handle is the descriptor. */
 export class ThreadPoolFiles implements FileSystem {
+  /** A worker that is terminated cancels the closes that the pool has not started, and their files stay open for good. */
+  protected get closesOnThisThread(): boolean {
+    return !(require('node:worker_threads') as typeof import('node:worker_threads')).isMainThread;
+  }
+
   open(path: string, flags: number, mode: number, done: Done): void {
     // Node closes what a worker has opened this way when the worker ends.
     fs.open(path, flags, mode, (error, fd) => done(resultOf(error, fd)));
@@ -62,7 +67,17 @@ export class ThreadPoolFiles implements FileSystem {
   }
 
   close(file: Handle, done: Done): void {
-    fs.close(file, answering(done));
+    if (!this.closesOnThisThread) {
+      fs.close(file, answering(done));
+      return;
+    }
+    let result = 0;
+    try {
+      fs.closeSync(file);
+    } catch (error) {
+      result = resultOf(error as NodeError);
+    }
+    queueMicrotask(() => done(result));
   }
 
   rename(from: string, to: string, done: Done): void {
@@ -78,7 +93,7 @@ export class ThreadPoolFiles implements FileSystem {
     // Windows has no O_DIRECTORY, and flushes only what is open for writing.
     fs.open(path, O_DIRECTORY === undefined ? O_RDWR : O_RDONLY | O_DIRECTORY, (openError, fd) => {
       if (openError) done(resultOf(openError));
-      else fs.fsync(fd, (syncError) => fs.close(fd, () => done(resultOf(syncError))));
+      else fs.fsync(fd, (syncError) => this.close(fd, () => done(resultOf(syncError))));
     });
   }
 }

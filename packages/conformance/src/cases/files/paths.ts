@@ -18,7 +18,10 @@ const churn = program<string>('keep files busy', async (t, path, report) => {
       await file.close();
     }
   };
-  await Promise.all([lane(), lane(), lane()]);
+  const opener = async (): Promise<void> => {
+    for (;;) await (await t.loop.open(path, 'r')).close();
+  };
+  await Promise.all([lane(), lane(), ...Array.from({ length: 16 }, opener)]);
 });
 
 /** How many of this process's descriptors are of the file at `path`. */
