@@ -130,7 +130,9 @@ export class StreamSocket extends Stream implements Socket {
     if (!(target instanceof StreamSocket)) throw argumentError('ERR_INVALID_ARG_TYPE', 'target', 'a socket', target);
     this.admitRead('pipeTo', options);
     target.checkOpen('pipeTo');
-    const refusal = target.writer.refusal('pipeTo', 0);
+    // An abort may come after a pipe has queued its shutdown. Piping again then only waits for that.
+    const isAtEnd = this.reader.outcome === 'end' && !this.reader.hasBytes;
+    const refusal = isAtEnd ? undefined : target.writer.refusal('pipeTo', 0);
     if (refusal) throw refusal;
     return new Pipe(this, target, options).start();
   }
