@@ -17,7 +17,8 @@ const NODE_ECHO = `
 
 async function start(...nodeArguments) {
   // Wine's server does much of the work of each call, so it runs on the subject's core too, if this starts it.
-  const server = new Process(cores.subject, [join(import.meta.dirname, 'windows'), ...nodeArguments]);
+  const command = [join(import.meta.dirname, 'windows'), ...nodeArguments];
+  const server = new Process(cores.subject, command, { ANYLOOP_BACKEND: 'iocp' });
   const port = /port (\d+)/.exec(await server.line())[1];
   const load = new Process(cores.load, [native('load'), '--port', port, '--connections', connections, '--size', size]);
   await load.answer();
