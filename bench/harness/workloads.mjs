@@ -100,6 +100,7 @@ const sockets = {
   'echo-1': {
     title: 'Echo, one connection',
     ...echo(1),
+    also: ['poll'],
     warmUpSlices: 10,
     targets: { bun: 1, node26: 1 },
     latencyTargets: { bun: 1, node26: 1 },

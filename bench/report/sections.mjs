@@ -71,14 +71,21 @@ function matrix(results, key) {
 export function render(report) {
   const { results, backend } = report;
   const views = NODE_SUFFIXES.map((suffix) => viewOf(results, backend, suffix));
-  const echo = workloads.find(({ name }) => name === 'echo');
+  const inFull = (name) =>
+    workloadTable(
+      workloads.find((one) => one.name === name),
+      results[name] ?? {},
+      subjects,
+      TIGHT,
+    );
   const panels = views.map((view, index) => ({ view, title: `${onEachNode[index]}, ${backend}` }));
   const sections = {
     'set-up': setUp(report),
     comparisons: goalTable(comparisons, views, ratio),
     limits: goalTable(limits, views, figure),
     backends: backendGaps(results),
-    echo: workloadTable(echo, results.echo, subjects, TIGHT),
+    echo: inFull('echo'),
+    'echo-1': inFull('echo-1'),
     cost: matrix(results, 'cost'),
     rate: matrix(results, 'rate'),
     p99: matrix(results, 'p99'),
