@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { connect, createSecureContext, createServer } from 'node:tls';
-import type { Loop } from 'anyloop';
+import type { Loop, Socket } from 'anyloop';
 import { type ClientTlsOptions, type ServerTlsOptions, startTls } from 'anyloop/node';
 import { describe, expect, test } from 'vitest';
 import { certificateFor, localhost } from './support/certificates.js';
@@ -112,6 +112,46 @@ describe.each(BACKENDS)('startTls on %s', (backend) => {
     await expect(text(server)).rejects.toMatchObject({ code: 'EPROTO' });
     expect(server.tls.errored).toMatchObject({ code: expect.stringMatching(/^ERR_SSL_/) });
     await server.reset();
+  });
+
+  test.each(['resolves', 'throws'])('serve closes the secure socket too when its handler %s', async (how) => {
+    const loop = loopOn(backend);
+    const listener = await listen(loop);
+    let served: Socket | undefined;
+    const handler = async (plain: Socket) => {
+      served = await startTls(plain, { isServer: true, ...localhost });
+      await served.read(Buffer.alloc(1));
+      void served.write(Buffer.alloc(1_000_000));
+      if (how === 'throws') throw new Error('on purpose');
+    };
+    void listener.serve(handler, { onError() {} });
+    const client = await startTls(await loop.connect(listener.address), trusting);
+    await client.write('?');
+    const outcome = await collect(client).then(
+      ({ length }) => length,
+      ({ code }) => code,
+    );
+    expect(outcome).toBe(how === 'throws' ? 'ECONNRESET' : 1_000_000);
+    await served?.closed;
+  });
+
+  test('process.exit sends what was just written', async () => {
+    const server = createServer(localhost);
+    const port = await listenWithNode(server);
+    const received = once(server, 'secureConnection').then(([peer]) => {
+      peer.on('error', () => {}).write('go');
+      return once(peer, 'data');
+    });
+    await runScript(
+      backend,
+      `import { defaultLoop } from 'anyloop';
+       import { startTls } from 'anyloop/node';
+       const socket = await startTls(await defaultLoop().connect({ host: '${HOST}', port: ${port} }), ${JSON.stringify(trusting)});
+       await socket.read(Buffer.alloc(2));
+       socket.write('last words');
+       process.exit();`,
+    );
+    expect(`${await received}`).toBe('last words');
   });
 
   test('passes a reset on', async () => {

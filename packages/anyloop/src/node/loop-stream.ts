@@ -34,6 +34,8 @@ export abstract class LoopStream extends Duplex {
   #resume: (() => void) | undefined;
   /** The write or the end that came before the socket did. */
   #early: ((error?: Error) => void) | undefined;
+  /** Taken at the start, because `startTls` later points the socket's own `close` at the layer above this stream. */
+  #closeSocket: Socket['close'] | undefined;
   #lastWrite: Promise<void> | undefined;
   readonly #queueLimit: number;
 
@@ -48,6 +50,7 @@ export abstract class LoopStream extends Duplex {
   /** Starts to use `socket`. */
   protected bind(socket: Socket): void {
     this.transport = socket;
+    this.#closeSocket = socket.close.bind(socket);
     void socket.closed.then(this.#fail);
     if (this.#wantsData) this._read();
     this.#releaseEarly();
@@ -86,7 +89,7 @@ export abstract class LoopStream extends Duplex {
 
   /** Sends what has been written, as node:net would have by now: node:http destroys right after an error response. */
   override _destroy(error: Error | null, callback: Callback): void {
-    void this.transport?.close(this.blocked ? { timeout: DESTROY_GRACE } : undefined);
+    void this.#closeSocket?.(this.blocked ? { timeout: DESTROY_GRACE } : undefined);
     this.#resume?.();
     this.#releaseEarly(error ?? undefined);
     callback(error);

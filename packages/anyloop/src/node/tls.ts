@@ -76,6 +76,15 @@ function connectTls(transport: TlsTransport, options: ClientTlsOptions, onOutcom
   secure.on('error', (error) => onOutcome(secure, error));
 }
 
+/** Makes the secure socket. `serve` and `loop.close` know only the plain one, so closing that must close both. */
+function layerOver(plain: Socket, tls: TLSSocket): SecureSocket {
+  const secure = Object.assign(wrapDuplex(tls, plain), { tls });
+  const resetPlain = plain.reset.bind(plain);
+  plain.close = (options) => secure.close(options);
+  plain.reset = async () => void (await Promise.all([resetPlain(), secure.reset()]));
+  return secure;
+}
+
 /**
  * Takes over `socket`, runs a TLS handshake on it and gives a socket for the decrypted stream. If that fails, `socket`
  * is closed. Bytes that it had received but nobody had read go to TLS as ciphertext, never to the new socket's reader.
@@ -110,7 +119,7 @@ export function startTls(
       if (settled) return;
       if (error) return fail(isServer ? explain(secure, error) : error);
       settle();
-      resolve(Object.assign(wrapDuplex(secure, socket), { tls: secure }));
+      resolve(layerOver(socket, secure));
     };
 
     try {

@@ -8,11 +8,14 @@ import { Stream } from './stream.js';
 export class LayeredStream extends Stream {
   protected override readonly otherErrors = 'EPROTO';
   readonly #carrier: Socket;
+  /** Taken at the start, because the carrier's own `reset` is later pointed at the socket above this stream. */
+  readonly #resetCarrier: Socket['reset'];
 
   constructor(dispatcher: Dispatcher, inner: Duplex, carrier: Socket) {
     super(dispatcher, inner);
     // The protocol always reads from the carrier. Only what waits on the upper socket should hold the process.
     this.#carrier = carrier.unref();
+    this.#resetCarrier = carrier.reset.bind(carrier);
     this.local = carrier.localAddress;
     this.remote = carrier.remoteAddress;
   }
@@ -27,7 +30,7 @@ export class LayeredStream extends Stream {
   }
 
   protected override async dispose(): Promise<void> {
-    if (this.abortive) void this.#carrier.reset();
+    if (this.abortive) void this.#resetCarrier();
     else this.#carrier.ref();
     await super.dispose();
     await this.#carrier.closed;
