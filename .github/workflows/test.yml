@@ -14,7 +14,7 @@ concurrency:
   cancel-in-progress: true
 
 env:
-  TURBO_TELEMETRY_DISABLED: '1'
+  TURBO_TELEMETRY_DISABLED: "1"
 
 jobs:
   node:
