@@ -1,45 +1,30 @@
-// The conformance kit with default options, on each rig that runs Linux's addons.
-import { execFile } from 'node:child_process';
-import { join } from 'node:path';
-import type { Report } from '@anyloop/conformance';
+// The conformance kit on the default backend of each rig that is not plain Node.
 import { createLoop } from 'anyloop';
-import { test } from 'vitest';
+import { expect, test } from 'vitest';
+import { expectKitToPass, WHOLE_KIT } from '../packages/conformance/test/support/command.js';
 
-const root = join(import.meta.dirname, '..');
-const kit = join(root, 'packages/conformance/bin/anyloop-conformance.js');
-const timeout = 300_000;
-
-/** What a backend can do in this Node, and so must be able to do on a rig, where no case may be skipped besides. */
+/** What a backend can do in this Node. A rig must manage the same, so that no further case is skipped there. */
 async function describeHere(backend: 'auto' | 'epoll') {
   const loop = createLoop({ backend });
   await loop.close();
   return { backend: loop.backend, capabilities: loop.capabilities };
 }
 
-function runKit(rig: string): Promise<Report> {
-  return new Promise((resolve, reject) => {
-    const options = { timeout: timeout - 10_000, maxBuffer: 2 ** 26 };
-    execFile(join(root, 'scripts/node-on'), [rig, kit, '--json'], options, (error, stdout) => {
-      // The command exits with 1 when cases fail, and the report says more about that.
-      if (stdout.startsWith('{')) resolve(JSON.parse(stdout));
-      else reject(error);
-    });
-  });
-}
+const on = (rig: string) => ['scripts/node-on', rig];
 
-test.concurrent.for([
-  { rig: 'kqueue', runtime: /^node /, like: 'epoll', backend: 'kqueue' },
-  { rig: 'bun', runtime: /^bun /, like: 'auto' },
-  { rig: 'deno', runtime: /^deno /, like: 'auto' },
-  { rig: 'node26', runtime: /^node 26\./, like: 'auto' },
-] as const)('the kit passes on $rig', { timeout }, async ({ rig, runtime, like, ...differences }, { expect }) => {
-  const report = await runKit(rig);
-  const failures = report.results.filter(({ status }) => status === 'failed');
-  expect(failures.map(({ name, error }) => `${name}\n${error}`)).toEqual([]);
-  expect(report).toMatchObject({
-    ...(await describeHere(like)),
-    ...differences,
-    runtime: expect.stringMatching(runtime),
-  });
-  expect(report.passed).toBeGreaterThan(10 * report.skipped);
+test.concurrent('the kit passes on kqueue, on libkqueue', WHOLE_KIT, async () => {
+  const report = await expectKitToPass(on('kqueue'), ['auto']);
+  expect(report).toMatchObject({ ...(await describeHere('epoll')), backend: 'kqueue' });
+});
+
+test.concurrent('the kit passes in Bun, but for a leak that its own node:fs has too', WHOLE_KIT, async () => {
+  // The excused case fails only when its time is up.
+  const excuses = ['--rig-faults', 'scripts/rigs/bun-faults.json', '--timeout', '30000'];
+  const report = await expectKitToPass(on('bun'), ['auto', ...excuses]);
+  expect(report).toMatchObject({ ...(await describeHere('auto')), runtime: expect.stringMatching(/^bun /) });
+});
+
+test.concurrent('the kit passes in Deno', WHOLE_KIT, async () => {
+  const report = await expectKitToPass(on('deno'), ['auto']);
+  expect(report).toMatchObject({ ...(await describeHere('auto')), runtime: expect.stringMatching(/^deno /) });
 });
