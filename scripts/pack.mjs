@@ -18,9 +18,17 @@ function shortReadme({ name, description }) {
   return `# ${name}\n\n${description}.\n\nThis is a part of \`anyloop\`, whose README says how to install and use it.\n`;
 }
 
+/** TypeScript's old `node10` resolution does not read `exports`, and finds a subpath only through this field. */
+function typesVersionsOf({ exports }) {
+  const subpaths = Object.entries(exports).filter(([subpath, file]) => subpath !== '.' && file.endsWith('.js'));
+  const declarations = subpaths.map(([subpath, file]) => [subpath.slice(2), [file.replace(/\.js$/, '.d.ts')]]);
+  return subpaths.length > 0 ? { '*': Object.fromEntries(declarations) } : undefined;
+}
+
 /** Copies what is published, so that packing leaves the checkout and its own binaries alone. */
 function stage(source) {
   const { folder, scripts: _scripts, devDependencies: _devDependencies, ...manifest } = source;
+  manifest.typesVersions = typesVersionsOf(manifest);
   const staged = stagedFolder(source);
   mkdirSync(staged, { recursive: true });
   writeFileSync(join(staged, 'package.json'), `${JSON.stringify(manifest, null, 2)}\n`);

@@ -12,6 +12,7 @@
 #include <libcxx/src/verbose_abort.cpp>
 #include <libcxxabi/src/cxa_guard.cpp>
 #ifdef _WIN32
+#include <libcxx/src/chrono.cpp>
 #include <libcxx/src/support/win32/thread_win32.cpp>
 
 template class std::basic_string<wchar_t>;
@@ -36,8 +37,11 @@ void std::__assoc_sub_state::__make_ready() { Fail("futures are not linked in");
 extern "C" void __cxa_pure_virtual() { Fail("a pure virtual function was called"); }
 extern "C" void __abort_message(const char* reason, ...) { Fail(reason); }
 
+const std::nothrow_t std::nothrow{};
+void* operator new(size_t size, const std::nothrow_t&) noexcept { return std::malloc(size > 0 ? size : 1); }
+void* operator new[](size_t size, const std::nothrow_t&) noexcept { return operator new(size, std::nothrow); }
 void* operator new(size_t size) {
-  void* memory = std::malloc(size > 0 ? size : 1);
+  void* memory = operator new(size, std::nothrow);
   if (memory == nullptr) Fail("out of memory");
   return memory;
 }
