@@ -5,7 +5,7 @@ import { beforeAll, describe, expect, test, vi } from 'vitest';
 import { cppSymbolsIn } from '../../scripts/cross/build.mjs';
 import { folders, NATIVE, Project, root, run } from './project.js';
 
-vi.setConfig({ testTimeout: 300_000 });
+vi.setConfig({ testTimeout: 900_000 });
 
 const release = join(root, 'release');
 const tool = (name: string) => join(root, 'node_modules/.bin', name);
@@ -46,7 +46,7 @@ beforeAll(async () => {
   [viaNpm, viaPnpm] = await Promise.all([installWithNpm(), installWithPnpm()]);
 }, 1_200_000);
 
-describe('the packages', () => {
+describe.concurrent('the packages', () => {
   const installed = (folder: string) => viaNpm.path('node_modules', nameOf(folder));
   const installedFiles = () =>
     folders.flatMap((each) => filesIn(installed(each)).map((file) => join(installed(each), file)));
@@ -93,7 +93,7 @@ describe('the packages', () => {
   });
 });
 
-describe.each([
+describe.concurrent.each([
   ['npm', () => viaNpm],
   ['pnpm', () => viaPnpm],
 ])('installed by %s without scripts or a compiler', (_, project) => {
@@ -136,27 +136,27 @@ describe.each([
   });
 });
 
-test('two installed copies work together in one process', async () => {
+test.concurrent('two installed copies work together in one process', async () => {
   const command = ['node', join(import.meta.dirname, 'two-copies.cjs'), viaNpm.folder, viaPnpm.folder];
   expect(await run(root, command)).toMatch(/^(uring|epoll) \1 !$/);
 });
 
-test.each(['bun', 'deno'])('the packed binaries echo on %s', async (runtime) => {
+test.concurrent.each(['bun', 'deno'])('the packed binaries echo on %s', async (runtime) => {
   expect(await viaNpm.run([join(root, 'scripts/node-on'), runtime, 'echo.mjs'])).toMatch(NATIVE);
 });
 
-test('the Windows binary echoes under wine', async () => {
+test.concurrent('the Windows binary echoes under wine', async () => {
   // With the variable set, the rig does not supply an addon of its own.
   const ANYLOOP_ADDON_DIR = `Z:${viaNpm.path('node_modules/@anyloop/backend-iocp/prebuilds')}`;
   expect(await viaNpm.run([join(root, 'scripts/node-on'), 'windows', 'echo.mjs'], { ANYLOOP_ADDON_DIR })).toBe('iocp');
 });
 
-test.each(['epoll', 'poll'])('the arm64 binaries echo on %s under qemu', async (backend) => {
+test.concurrent.each(['epoll', 'poll'])('the arm64 binaries echo on %s under qemu', async (backend) => {
   const command = [join(root, 'scripts/node-on'), 'arm64', 'echo.mjs'];
   expect(await viaNpm.run(command, { ANYLOOP_BACKEND: backend })).toBe(backend);
 });
 
-describe('a program bundled by esbuild', () => {
+describe.concurrent('a program bundled by esbuild', () => {
   const banner =
     "import { createRequire } from 'node:module'; const require = createRequire(import.meta.url), __dirname = import.meta.dirname;";
 
@@ -184,7 +184,7 @@ describe('a program bundled by esbuild', () => {
   });
 });
 
-test('a host without binaries runs on the node backend until they are built from source', async () => {
+test.concurrent('a host without binaries runs on the node backend until they are built from source', async () => {
   const project = new Project();
   cpSync(viaNpm.folder, project.folder, { recursive: true, verbatimSymlinks: true });
   for (const folder of folders)
