@@ -6,6 +6,8 @@ import { createSystem } from './system.js';
 
 const [major = 0, minor = 0] = process.versions.node.split('.').map(Number);
 const LINUX = process.platform === 'linux';
+/** Deno's node:dgram has no send queue to ask about, and fails the conformance cases for bursts of datagrams. */
+const UDP = !process.versions.deno;
 
 const capabilities: Partial<DeclaredCapabilities> = {
   realHost: true,
@@ -14,7 +16,7 @@ const capabilities: Partial<DeclaredCapabilities> = {
   abstractAddresses: LINUX,
   // Older versions ignore the option.
   reusePort: LINUX && (major > 23 || (major === 23 && minor >= 1) || (major === 22 && minor >= 12)),
-  multicast: true,
+  multicast: UDP,
   eagerAccept: true,
 };
 
@@ -25,7 +27,7 @@ export function createDriver(dispatcher: Dispatcher): Driver {
     system: createSystem(dispatcher),
     reactor: dispatcher,
     proactor: { open: (handle, _kind, events) => (dispatcher.get(handle) as Stream).open(events) },
-    datagrams: createDatagramSystem(dispatcher),
+    datagrams: UDP ? createDatagramSystem(dispatcher) : undefined,
     close: () => dispatcher.close(),
   };
 }
