@@ -60,7 +60,7 @@ export const descriptors = suite(
       throwsWith(() => t.loop.watch(own.fd, { readable: true, trigger: 'edge' }, () => {}), 'ENOTSUP');
     });
 
-    it('a reset is reported, and the error is left for the owner', async (t) => {
+    it('a reset is reported, and the error is left for the owner', { needs: ['hangupEvents'] }, async (t) => {
       const [own, peer] = await foreignSocket(t);
       const log = new EventLog(t, own.fd, { readable: true });
       const [event] = await Promise.all([log.next(({ error, hangup }) => error || hangup), peer.reset()]);

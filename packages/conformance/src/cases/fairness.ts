@@ -15,14 +15,20 @@ const flood = program<InetAddress>('flood', async (t, address) => {
   for (const bytes = pattern(MIB); ; ) await socket.write(bytes);
 });
 
+/**
+ * Gives a check that fails once the process has computed for 5 s. Starved timers could not end a case, and the wall
+ * clock would blame the backend for a busy machine.
+ */
+function starvationCheck(): () => void {
+  const start = process.cpuUsage();
+  return () => assert.ok(process.cpuUsage(start).user < 5e6, 'Timers and other sockets were starved');
+}
+
 /** Runs `step` over and over, and asserts that meanwhile a timer fires and another connection is served. */
 async function assertOthersRun(t: Context, step: () => Promise<unknown>): Promise<void> {
   const [client, server] = await t.tcp();
   const others = track(t.loop.sleep(5).then(() => assertCarries(client, server)));
-  // Starved timers could not end this case, so it watches the host's clock itself.
-  for (const deadline = performance.now() + 5000; !others.settled; await step()) {
-    assert.ok(performance.now() < deadline, 'Timers and other sockets were starved');
-  }
+  for (const check = starvationCheck(); !others.settled; await step()) check();
   await others.promise;
 }
 
@@ -42,10 +48,10 @@ export const fairness = suite('fairness', (it) => {
     const listener = await t.listen();
     t.spawn(flood, listener.address);
     const socket = await listener.accept();
-    const deadline = performance.now() + 10_000;
+    const check = starvationCheck();
     const receiving = socket.receive(() => {
       for (const until = performance.now() + 1; performance.now() < until; );
-      assert.ok(performance.now() < deadline, 'Timers and other sockets were starved');
+      check();
     });
     await t.until(() => socket.bytesRead > MIB);
     await assertCarries(...(await t.tcp()));
