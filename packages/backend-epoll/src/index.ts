@@ -2,11 +2,15 @@ import { type Backend, backendUnavailable, type Driver, type LoopPort, SEAM_VERS
 import { openPosix, type PosixParts } from '@anyloop/posix';
 import { EpollReactor } from './reactor.js';
 
+/** Throws unless this is one of the given kinds of Linux. */
+export function requirePlatform(backend: string, platforms: readonly NodeJS.Platform[]): void {
+  if (platforms.includes(process.platform)) return;
+  throw backendUnavailable(backend, `it needs Linux, and this is ${process.platform}`, "Use the 'auto' backend.");
+}
+
 /** A driver on epoll, for the backend called `name`. The io_uring backend builds on it. */
 export function openEpollDriver(name: string, port: LoopPort): Driver & PosixParts {
-  if (process.platform !== 'linux' && process.platform !== 'android') {
-    throw backendUnavailable(name, `it needs Linux, and this is ${process.platform}`, "Use the 'auto' backend.");
-  }
+  requirePlatform(name, ['linux', 'android']);
   const posix = openPosix(name);
   const reactor = new EpollReactor(name, port);
   return {

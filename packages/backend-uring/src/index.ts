@@ -1,6 +1,6 @@
 // io_uring receives and sends; an epoll set beside it does all the watching. A poll or an accept in the ring would pin
 // its socket, which keeps a dead process's port bound and holds back the FIN of a descriptor that its owner has closed.
-import { openEpollDriver } from '@anyloop/backend-epoll';
+import { openEpollDriver, requirePlatform } from '@anyloop/backend-epoll';
 import {
   type Backend,
   backendUnavailable,
@@ -8,6 +8,7 @@ import {
   codeOf,
   type Driver,
   type Failure,
+  failureOf,
   type LoopPort,
   SEAM_VERSION,
 } from '@anyloop/core';
@@ -28,6 +29,9 @@ export interface UringOptions {
 }
 
 const BUFFER_SIZE = 1024;
+/** Before Linux 5.12 a ring counts as locked memory, of which a process usually gets only 64 KiB. */
+const FEW_ENTRIES = 64;
+const NO_MEMORY = failureOf('ENOMEM');
 const USE_EPOLL = "use the 'epoll' backend";
 
 function refusal(failure: Failure): CodedError {
@@ -60,6 +64,7 @@ function openRing(
   let result = 0;
   for (const each of tier ? [tier] : ['full', 'basic']) {
     result = addon.open(each === 'full', entries, buffers, BUFFER_SIZE);
+    if (result === NO_MEMORY) result = addon.open(each === 'full', FEW_ENTRIES, buffers, BUFFER_SIZE);
     if (result >= 0) return [result, each === 'full'];
   }
   throw refusal(result);
@@ -67,9 +72,7 @@ function openRing(
 
 function open(port: LoopPort, options: UringOptions): Driver {
   // On Android even asking for a ring kills the process.
-  if (process.platform !== 'linux') {
-    throw backendUnavailable('uring', `it needs Linux, and this is ${process.platform}`, "Use the 'auto' backend.");
-  }
+  requirePlatform('uring', ['linux']);
   const addon = uringAddon();
   const [id, multishot] = openRing(addon, options);
   let base: ReturnType<typeof openEpollDriver> | undefined;

@@ -10,6 +10,7 @@ export { copyBytes, currentLength } from './bytes.js';
 export * from './errors.js';
 export * from './file/index.js';
 export { type LoopSettings, openLoop } from './loop.js';
+export * from './reporting.js';
 export * from './seam/backend.js';
 export type * from './seam/clock.js';
 export type * from './seam/datagrams.js';

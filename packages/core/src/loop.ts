@@ -12,8 +12,10 @@ import { Engine } from './engine/engine.js';
 import { LoopTimer, sleep } from './engine/timer.js';
 import { backendUnavailable, unsupportedError } from './errors.js';
 import { openFile, remove, rename, syncDirectory } from './file/open.js';
+import { adopt } from './net/adopt.js';
 import { connect } from './net/connect.js';
-import { adopt, listen, pair } from './net/open.js';
+import { listen } from './net/listen.js';
+import { pair } from './net/pair.js';
 import { watch } from './readiness/watch.js';
 import { type Backend, SEAM_VERSION } from './seam/backend.js';
 
@@ -122,7 +124,7 @@ class EngineLoop implements Loop {
   }
 
   ref(): this {
-    this.#engine.setReferenced(true);
+    if (!this.#closing) this.#engine.setReferenced(true);
     return this;
   }
 

@@ -54,9 +54,10 @@ int32_t AddressOf(int32_t fd, bool peer, Bytes address) {
 bool HoldsPointers([[maybe_unused]] int level, [[maybe_unused]] int name) {
 #ifdef __linux__
   constexpr int kAttachFilter = 26, kAttachReusePortFilter = 51, kZeroCopyReceive = 35, kFirstFirewallOption = 64;
+  constexpr int kOriginalDestination = 80;
   if (level == SOL_SOCKET) return name == kAttachFilter || name == kAttachReusePortFilter;
   if (level == IPPROTO_TCP) return name == kZeroCopyReceive;
-  if (level == IPPROTO_IP) return name >= kFirstFirewallOption;
+  if (level == IPPROTO_IP) return name >= kFirstFirewallOption && name != kOriginalDestination;
   if (level == IPPROTO_IPV6) return name == kFirstFirewallOption || name == kFirstFirewallOption + 1;
   return level != IPPROTO_UDP;
 #else

@@ -42,6 +42,7 @@ const adoptedFromFs = new Set<Handle>();
 interface Oddity {
   /** It is no socket, or other processes expect it to stay blocking. */
   shared: boolean;
+  mayBeTerminal?: boolean;
   passed?: PassedDescriptors;
 }
 
@@ -110,7 +111,7 @@ export class PosixSystem implements System {
     if (oddity.passed) return oddity.passed.read(handle, bytes, start, length);
     const result = this.addon.read(handle, bytes, start, length);
     // That is how a pseudo-terminal says that its other side has closed.
-    return result === IO_ERROR ? 0 : result;
+    return result === IO_ERROR && oddity.mayBeTerminal ? 0 : result;
   }
 
   write(handle: Handle, bytes: Uint8Array, start: number, length: number): Result {
@@ -175,7 +176,9 @@ export class PosixSystem implements System {
       this.addon.disown(fd);
       adoptedFromFs.add(fd);
     }
-    if (kind === 'pipe' || isBlocking(this.sockets, fd)) this.oddities.set(handle, { shared: true });
+    if (kind === 'pipe' || kind === 'file' || isBlocking(this.sockets, fd)) {
+      this.oddities.set(handle, { shared: true, mayBeTerminal: kind === 'pipe' });
+    }
     if (kind === 'tcp' && this.addon.addressOf(fd, true, this.sockets.sockaddr.bytes) >= 0) this.peers.remember(fd);
     return { handle, kind };
   }

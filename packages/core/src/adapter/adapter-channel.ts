@@ -13,13 +13,6 @@ const scratch = Buffer.allocUnsafeSlow(256 * 1024);
 /** A smaller buffer is filled from the scratch one, so that small reads of a fast stream do not each cost a turn. */
 const SMALLEST_DIRECT_READ = 32 * 1024;
 
-/** Calls `then` once `system.close` has finished, which on an operating system is at once. */
-export function closeHandle(engine: Engine, handle: Handle, then: Pick<ChannelEvents, 'released'>): void {
-  const closing = engine.system.close(handle);
-  if (closing) closing.then(() => then.released());
-  else then.released();
-}
-
 /** Completions on a readiness backend: does the read or the write when the reactor says that it will not block. */
 export class AdapterChannel extends Subscription implements Channel, Task {
   scheduled = false;
@@ -56,7 +49,7 @@ export class AdapterChannel extends Subscription implements Channel, Task {
   }
 
   close(): void {
-    closeHandle(this.engine, this.handle, this.events);
+    this.engine.closeHandle(this.handle, this.events);
   }
 
   flush(): void {

@@ -4,7 +4,6 @@ import type { Result } from '../seam/errno.js';
 import { CURRENT_POSITION, type FileSystem } from '../seam/files.js';
 import { type Channel, type ChannelEvents, IN_FLIGHT } from '../seam/proactor.js';
 import type { Handle } from '../seam/system.js';
-import { closeHandle } from './adapter-channel.js';
 
 const READ_SIZE = 64 * 1024;
 
@@ -52,7 +51,7 @@ export class FileChannel implements Channel {
 
   close(): void {
     this.closing = true;
-    if (this.underWay === 0) closeHandle(this.engine, this.handle, this.events);
+    if (this.underWay === 0) this.engine.closeHandle(this.handle, this.events);
   }
 
   /** Counts an operation as over, and says whether anyone still wants its result. */

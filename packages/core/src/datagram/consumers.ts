@@ -5,7 +5,8 @@ import { currentLength } from '../bytes.js';
 import { currentContext } from '../engine/context.js';
 import { type Follower, followResult } from '../engine/followers.js';
 import { Wait } from '../engine/wait.js';
-import { cancelledError, detachedError, errorCode, isCausedByClosing, isCausedByPeer, reportTo } from '../errors.js';
+import { cancelledError, detachedError, errorCode } from '../errors.js';
+import { isCausedByClosing, isCausedByPeer, reportTo } from '../reporting.js';
 import type { Arrival, Consumer, Inbox } from './inbox.js';
 
 const DEFAULT_CONCURRENCY = 1024;

@@ -80,6 +80,13 @@ export class Engine {
     this.interests.drop(handle);
   }
 
+  /** Closes a stream's handle, and tells `then` when that is done, which on an operating system is at once. */
+  closeHandle(handle: Handle, then: { released(): void }): void {
+    const closing = this.system.close(handle);
+    if (closing) closing.then(() => then.released());
+    else then.released();
+  }
+
   /** Counts the resources that keep the process alive. */
   addHolders(change: 1 | -1): void {
     this.holders += change;
@@ -107,6 +114,8 @@ export class Engine {
     if (closing.length > 0) await Promise.allSettled(closing);
     this.driverClosed = true;
     this.deadlines.close();
+    // Whatever still waits, such as a server's grace, has no clock left to end it.
+    this.setReferenced(false);
     forgetOnExit(this);
     await this.driver.close();
   }

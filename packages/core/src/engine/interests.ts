@@ -92,6 +92,12 @@ export class Interests {
     if ((armed ?? 0) & events & DIRECTIONS & ~wanted) this.markChanged(handle);
   }
 
+  /** Whether the reactor still knows a handle that it was told of. All of Linux's eventfds look alike otherwise. */
+  isIntact(handle: Handle): boolean {
+    const armed = this.armed[handle];
+    return !armed || this.reactor.setInterest(handle, armed) >= 0;
+  }
+
   apply(): void {
     if (this.changed.size === 0) return;
     const handles = [...this.changed];

@@ -1,6 +1,6 @@
 import type { Options } from '../api/common.js';
 import type { Timer } from '../api/loop.js';
-import { throwLater } from '../errors.js';
+import { throwLater } from '../reporting.js';
 import { checkDuration, checkType } from '../validate.js';
 import { currentContext } from './context.js';
 import { Deadline, deadline } from './deadlines.js';

@@ -1,4 +1,4 @@
-import { throwLater } from '../errors.js';
+import { throwLater } from '../reporting.js';
 import type { Clock } from '../seam/clock.js';
 import type { Counters } from './counters.js';
 

@@ -1,5 +1,6 @@
 import type { Address, CodedError, Options } from '../api/common.js';
-import { abortError, isCausedByClosing, systemError } from '../errors.js';
+import { abortError, systemError } from '../errors.js';
+import { isCausedByClosing } from '../reporting.js';
 import { checkOptions } from '../validate.js';
 import { Deadline } from './deadlines.js';
 import type { Followable, Follower } from './followers.js';

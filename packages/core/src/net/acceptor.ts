@@ -11,7 +11,18 @@ import { StreamSocket } from '../stream/socket.js';
 
 /** Failures that belong to one connection, which went away before it was accepted. */
 const CONNECTION_GONE = new Set(
-  ['ECONNABORTED', 'ECONNRESET', 'EPROTO', 'ENETDOWN', 'ENETUNREACH', 'EHOSTUNREACH', 'ETIMEDOUT'].map(failureOf),
+  [
+    'ECONNABORTED',
+    'ECONNRESET',
+    'EPROTO',
+    'ENOPROTOOPT',
+    'EHOSTDOWN',
+    'ENONET',
+    'ENETDOWN',
+    'ENETUNREACH',
+    'EHOSTUNREACH',
+    'ETIMEDOUT',
+  ].map(failureOf),
 );
 const WILDCARDS = ['0.0.0.0', '::'];
 /** Out of descriptors, the listener stays readable, so trying again at once would spin. In milliseconds. */
@@ -51,7 +62,7 @@ export class Acceptor extends Subscription {
   /** Takes one connection: the socket, or `null` if none waits. Throws if accepting fails. */
   acceptNow(): StreamSocket | null {
     const { engine, address } = this;
-    for (;;) {
+    for (let attempt = 0; attempt < LARGEST_QUOTA; attempt++) {
       const result = engine.system.accept(this.handle);
       if (result === WOULD_BLOCK) return null;
       if (CONNECTION_GONE.has(result)) continue;
@@ -59,6 +70,7 @@ export class Acceptor extends Subscription {
       engine.counters.accepts++;
       return new StreamSocket(engine, result, 'path' in address ? 'path' : 'tcp', this.limits, this.local);
     }
+    return null;
   }
 
   /** Call this when the taker's wish may have changed. */

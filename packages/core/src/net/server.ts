@@ -6,7 +6,7 @@ import { deadline } from '../engine/deadlines.js';
 import { type Follower, followResult } from '../engine/followers.js';
 import type { LoopResource } from '../engine/resource.js';
 import { type Abortable, follow, unfollow } from '../engine/signals.js';
-import { isCausedByClosing, printUnlessCausedByPeer, reportTo } from '../errors.js';
+import { isCausedByClosing, printUnlessCausedByPeer, reportTo } from '../reporting.js';
 import type { StreamSocket } from '../stream/socket.js';
 import { checkDuration, checkLimit, checkObject, checkSignal, checkType } from '../validate.js';
 import type { Taker } from './acceptor.js';

@@ -24,8 +24,9 @@ function resolveDescriptor(engine: Engine, fd: number, edge: boolean): Watchable
   if (typeof info === 'number') throw systemError(info, 'watch');
   if (!info.pollable) throw unsupportedError('watch', `descriptor ${fd} is a file or a device that is always ready`);
   if (edge) engine.require('descriptorEdge', 'watch');
-  // With another identity, the number was closed and reused behind its watcher's back, and that watcher is dead.
-  if (owner instanceof ForeignDescriptor && owner.identity === info.identity) return owner;
+  // Otherwise the number was closed and reused behind its watcher's back, and that watcher is dead.
+  if (owner instanceof ForeignDescriptor && owner.identity === info.identity && engine.interests.isIntact(fd))
+    return owner;
   return new ForeignDescriptor(engine, fd, info.identity);
 }
 

@@ -1,8 +1,8 @@
 import type { Trigger, WatchEvent, Watcher, WatchInterest } from '../api/watcher.js';
 import { currentContext } from '../engine/context.js';
-import { DIRECTIONS } from '../engine/interests.js';
 import { LoopResource } from '../engine/resource.js';
-import { closedError, throwLater } from '../errors.js';
+import { closedError } from '../errors.js';
+import { throwLater } from '../reporting.js';
 import { ERROR, HANGUP, READABLE, WRITABLE } from '../seam/reactor.js';
 import { checkFlag, checkObject } from '../validate.js';
 import type { Observer, Readiness, Watchable } from './readiness.js';
@@ -97,7 +97,7 @@ export class ResourceWatcher extends LoopResource implements Watcher, Observer {
   private ask(directions: number): void {
     if (directions !== 0 && this.asked === 0) this.hold();
     if (directions === 0 && this.asked !== 0) this.release();
-    this.asked = directions & DIRECTIONS;
+    this.asked = directions;
     this.interest = directions === 0 ? 0 : directions | this.mode;
     this.readiness.refresh();
   }

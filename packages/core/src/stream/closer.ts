@@ -143,6 +143,7 @@ export class Closer extends Completion implements Job, Consumer {
     if (stream.handle < 0 || stream.reader.outcome || !canHalfClose(stream)) return false;
     const unread = stream.engine.system.read(stream.handle, discarded, 0, discarded.length);
     if (unread > 0) this.take();
+    else if (unread < 0 && unread !== WOULD_BLOCK) stream.failure ??= stream.errorOf(unread, 'close');
     return unread > 0 || unread === WOULD_BLOCK;
   }
 
@@ -155,8 +156,8 @@ export class Closer extends Completion implements Job, Consumer {
 
   /** This also frees a peer that will not read until its own writes have gone. Other processes may share a pipe. */
   private discardInput(): void {
-    const { reader, streamKind } = this.stream;
-    if (reader.consumer === this || reader.outcome || streamKind === 'pipe' || streamKind === 'file') return;
+    const { reader, isSocket } = this.stream;
+    if (reader.consumer === this || reader.outcome || !isSocket) return;
     reader.unsuspend();
     reader.attach(this);
   }

@@ -11,30 +11,21 @@ import type {
 } from '../api/socket.js';
 import type { Engine } from '../engine/engine.js';
 import { admit, handled, rejected } from '../engine/wait.js';
-import { abortError, argumentError, cancelledError, orThrow, unsupportedError } from '../errors.js';
-import { WOULD_BLOCK } from '../seam/errno.js';
+import { abortError, argumentError, cancelledError, orThrow } from '../errors.js';
 import { READABLE, WRITABLE } from '../seam/reactor.js';
 import type { Handle, StreamKind } from '../seam/system.js';
-import {
-  byteLengthOf,
-  checkBytes,
-  checkInteger,
-  checkOptions,
-  checkReadBuffer,
-  checkType,
-  LARGEST_INT,
-} from '../validate.js';
+import { byteLengthOf, checkBytes, checkOptions, checkReadBuffer, checkType } from '../validate.js';
 import { Closer } from './closer.js';
 import { applyLimits, type Limits, splitOptions } from './options.js';
+import { getOption, peerCredentials, setOption, tcpInfo } from './raw.js';
 import { BufferRead, ChunkIterator } from './read/reads.js';
 import { Receiver } from './read/receiver.js';
 import { Stream } from './stream.js';
-import { handOver, sendDescriptors } from './transfer/descriptors.js';
+import { sendDescriptors, takeDescriptors } from './transfer/descriptors.js';
+import { handOver } from './transfer/hand-over.js';
 import { Pipe } from './transfer/pipe.js';
 import { sendFile } from './transfer/send-file.js';
 import { shutdown } from './write/shutdown.js';
-
-const LONGEST_OPTION = 4096;
 
 /** The public `Socket`: checks each call, and passes it to the part that does the work. */
 export class StreamSocket extends Stream implements Socket {
@@ -151,20 +142,12 @@ export class StreamSocket extends Stream implements Socket {
     checkBytes('bytes', bytes);
     const length = byteLengthOf(bytes);
     this.checkOpen('write');
-    const { writer, engine } = this;
+    const { writer } = this;
     const refusal = writer.refusal('write', 0);
     if (refusal) throw refusal;
-    if (length === 0 && writer.isEmpty) return 0;
-    const result = writer.isEmpty ? engine.system.write(this.handle, bytes, 0, length) : WOULD_BLOCK;
-    if (result === WOULD_BLOCK) {
-      this.ownExtras?.readiness?.wouldBlock(WRITABLE);
-      return null;
-    }
-    if (result < 0) throw writer.failWith(result, 'write');
-    engine.counters.writes++;
-    engine.counters.sends++;
-    this.countWritten(result);
-    return result;
+    const count = writer.isEmpty ? writer.writeNow(bytes, length) : null;
+    if (count === null) this.ownExtras?.readiness?.wouldBlock(WRITABLE);
+    return count;
   }
 
   readable(options?: Options): Promise<void> {
@@ -185,33 +168,23 @@ export class StreamSocket extends Stream implements Socket {
   }
 
   getOption(level: number, name: number, length = 4): Buffer {
-    const handle = this.handleForOption('getsockopt', level, name);
-    checkInteger('length', length, 1, LONGEST_OPTION);
-    const value = Buffer.alloc(length);
-    return value.subarray(0, orThrow(this.engine.system.getOption?.(handle, level, name, value), 'getsockopt'));
+    return getOption(this, level, name, length);
   }
 
   setOption(level: number, name: number, value: number | Uint8Array): void {
-    const handle = this.handleForOption('setsockopt', level, name);
-    if (typeof value === 'number') checkInteger('value', value, -LARGEST_INT - 1, 2 ** 32 - 1);
-    else checkBytes('value', value);
-    const bytes = typeof value === 'number' ? new Uint8Array(Int32Array.of(value).buffer) : value;
-    orThrow(this.engine.system.setOption?.(handle, level, name, bytes), 'setsockopt');
+    setOption(this, level, name, value);
   }
 
   takeDescriptors(): number[] {
-    const handle = this.handleFor('recvmsg', 'descriptorPassing', 'path');
-    return orThrow(this.engine.system.takeDescriptors?.(handle), 'recvmsg') as number[];
+    return takeDescriptors(this);
   }
 
   peerCredentials(): PeerCredentials {
-    const handle = this.handleFor('getsockopt', 'peerCredentials', 'path');
-    return orThrow(this.engine.system.peerCredentials?.(handle), 'getsockopt') as PeerCredentials;
+    return peerCredentials(this);
   }
 
   tcpInfo(): TcpInfo {
-    const handle = this.handleFor('getsockopt', 'tcpInfo', 'tcp');
-    return orThrow(this.engine.system.tcpInfo?.(handle), 'getsockopt') as TcpInfo;
+    return tcpInfo(this);
   }
 
   handOver(): Promise<HandedOverSocket> {
@@ -274,21 +247,5 @@ export class StreamSocket extends Stream implements Socket {
     } catch (error) {
       return Promise.reject(error);
     }
-  }
-
-  private handleForOption(syscall: string, level: number, name: number): Handle {
-    checkInteger('level', level, 0, LARGEST_INT);
-    checkInteger('name', name, -LARGEST_INT - 1, LARGEST_INT);
-    return this.handleFor(syscall, 'rawOptions', this.streamKind === 'path' ? 'path' : 'tcp');
-  }
-
-  /** The handle, for a call that needs a capability and one kind of socket. */
-  private handleFor(syscall: string, capability: Parameters<Engine['require']>[0], kind: 'tcp' | 'path'): Handle {
-    this.checkOpen(syscall);
-    this.engine.require(capability, syscall);
-    if (this.streamKind !== kind)
-      throw unsupportedError(syscall, `it needs a ${kind === 'tcp' ? 'TCP' : 'Unix'} socket`);
-    if (this.handle < 0) throw this.failure;
-    return this.handle;
   }
 }

@@ -1,4 +1,4 @@
-import { AdapterChannel, closeHandle } from '../adapter/adapter-channel.js';
+import { AdapterChannel } from '../adapter/adapter-channel.js';
 import { FileChannel } from '../adapter/file-channel.js';
 import type { Address, CodedError } from '../api/common.js';
 import type { Engine } from '../engine/engine.js';
@@ -17,12 +17,14 @@ const UNNAMED: Address = Object.freeze({ path: '' });
 
 /** The failures of a write that say the whole connection is lost, and that the kernel will not repeat to a read. */
 const CONNECTION_LOST = new Set(['ECONNRESET', 'ETIMEDOUT', 'EHOSTUNREACH', 'ENETUNREACH'].map(failureOf));
+const BROKEN_PIPE = failureOf('EPIPE');
 
 /** What few sockets need, kept apart so that the others stay small. */
 class Extras {
   readiness: Readiness | undefined;
   idleTimer: IdleTimer | undefined;
   maxQueuedBytes = Infinity;
+  peerGone: CodedError | undefined;
   closed: Promise<Error | undefined> | undefined;
   /** Called when the socket starts to close or is lost. */
   readonly dependents = new Set<() => void>();
@@ -57,6 +59,10 @@ export abstract class Stream extends LoopResource implements ChannelEvents, Watc
 
   get kind(): 'socket' {
     return 'socket';
+  }
+
+  get isSocket(): boolean {
+    return this.streamKind === 'tcp' || this.streamKind === 'path';
   }
 
   get writer(): Writer {
@@ -187,13 +193,21 @@ export abstract class Stream extends LoopResource implements ChannelEvents, Watc
     return this.failure ?? systemError(failure, syscall, this.remoteAddress);
   }
 
+  /** The kernel has refused a write. Gives the error, and winds the socket up if the peer is gone. */
   writeErrorOf(failure: Failure, syscall: string): CodedError {
     const error = this.errorOf(failure, syscall);
-    if (!CONNECTION_LOST.has(failure) || this.failure) return error;
-    this.failure = error;
-    // What the kernel has received may still be read, so the handle stays until the reader has reached the end.
+    if (CONNECTION_LOST.has(failure)) this.failure ??= error;
+    else if (failure !== BROKEN_PIPE || !this.isSocket) return error;
+    // What the kernel has received may still be read, so it is fetched before the handle is given up.
+    this.extras.peerGone = error;
     if (this.reader.outcome) this.lose(error);
+    else this.reader.readAhead();
     return error;
+  }
+
+  /** The error of a write that found the peer gone, while the rest of its input is being fetched. */
+  get peerGone(): CodedError | undefined {
+    return this.ownExtras?.peerGone;
   }
 
   /** The connection is gone in both directions, so its handle is given up without waiting for a `close`. */
@@ -227,7 +241,7 @@ export abstract class Stream extends LoopResource implements ChannelEvents, Watc
     engine.disown(handle);
     if (how === 'reset') engine.system.resetOnClose(handle);
     if (this.ownChannel) this.ownChannel.close();
-    else closeHandle(engine, handle, this);
+    else engine.closeHandle(handle, this);
   }
 
   released(): void {
@@ -255,8 +269,7 @@ export abstract class Stream extends LoopResource implements ChannelEvents, Watc
   }
 
   private askAddress(which: 'localAddress' | 'remoteAddress'): Address {
-    const hasAddress = this.handle >= 0 && (this.streamKind === 'tcp' || this.streamKind === 'path');
-    const address = hasAddress ? this.engine.system[which](this.handle) : UNNAMED;
+    const address = this.handle >= 0 && this.isSocket ? this.engine.system[which](this.handle) : UNNAMED;
     return typeof address === 'number' ? UNNAMED : address;
   }
 }

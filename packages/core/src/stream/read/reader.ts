@@ -52,6 +52,11 @@ export class Reader implements Task {
     else if (this.flow === 'idle') this.startReceiving();
   }
 
+  /** Receives into the inbox, although nobody is waiting. */
+  readAhead(): void {
+    if (this.flow === 'idle' && this.outcome === undefined) this.startReceiving();
+  }
+
   /** Reads what has arrived already: the count, 0 at the end, or `null` if nothing has. Throws what broke the stream. */
   readArrived(buffer: Uint8Array): number | null {
     const { inbox, outcome } = this;
@@ -92,6 +97,8 @@ export class Reader implements Task {
   unread(bytes: Uint8Array): void {
     this.inbox ??= new Inbox();
     this.inbox.prepend(bytes);
+    // A parser that gives back a long, unfinished message needs more to arrive, however full that makes the inbox.
+    if (this.inbox.isFull) this.readAhead();
     if (this.consumer) this.resume();
     this.stream.readinessChanged();
   }
@@ -162,8 +169,9 @@ export class Reader implements Task {
     const { stream } = this;
     // The kernel reports a reset once. If a write got it, what looks like the end here is that reset.
     const error = result === 0 ? stream.failure : stream.errorOf(result, 'read');
-    if (error) stream.lose(error);
-    else this.settle('end');
+    if (!error) this.settle('end');
+    const loss = error ?? stream.peerGone;
+    if (loss) stream.lose(loss);
   }
 
   /** Nothing more will arrive, and `outcome` follows what is in the inbox. */
@@ -177,12 +185,18 @@ export class Reader implements Task {
     this.flow = 'idle';
     this.suspension?.();
     if (this.consumer?.paused === false) this.resume();
+    if (this.isDraining()) this.readAhead();
+  }
+
+  /** A TCP connection that is gone can bring no more than the kernel holds already, so all of that is fetched. */
+  private isDraining(): boolean {
+    return this.stream.peerGone !== undefined && this.stream.streamKind === 'tcp';
   }
 
   private keep(bytes: Uint8Array, start: number, length: number): void {
     this.inbox ??= new Inbox();
     this.inbox.append(bytes, start, length);
-    if (this.inbox.isFull) this.stopReceiving();
+    if (this.inbox.isFull && !this.isDraining()) this.stopReceiving();
     if (this.consumer?.paused === false) this.resume();
     this.stream.readinessChanged();
   }
@@ -192,8 +206,7 @@ export class Reader implements Task {
     this.stream.readinessChanged();
   }
 
-  /** Tells the consumer, if there is one, that nothing more will come to it. */
-  conclude(outcome: ReadOutcome): void {
+  private conclude(outcome: ReadOutcome): void {
     const { consumer } = this;
     this.consumer = undefined;
     consumer?.conclude(outcome);

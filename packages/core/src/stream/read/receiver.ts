@@ -1,7 +1,7 @@
 import type { Options } from '../../api/common.js';
 import { currentContext } from '../../engine/context.js';
 import { type Follower, followResult } from '../../engine/followers.js';
-import { isCausedByClosing, printUnlessCausedByPeer } from '../../errors.js';
+import { isCausedByClosing, printUnlessCausedByPeer } from '../../reporting.js';
 import type { Stream } from '../stream.js';
 import type { ReadOutcome } from './consumer.js';
 import { ConsumingWait } from './reads.js';

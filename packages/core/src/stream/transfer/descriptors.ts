@@ -1,7 +1,7 @@
-// Moving descriptors: over a Unix socket to another process, or out of the loop to another thread.
-import type { HandedOverSocket } from '../../api/socket.js';
-import { argumentError, cancelledError, orThrow, systemError, unsupportedError } from '../../errors.js';
+// Passing descriptors over a Unix socket.
+import { argumentError, orThrow, unsupportedError } from '../../errors.js';
 import { checkBytes, checkInteger, LARGEST_INT } from '../../validate.js';
+import { handleFor } from '../raw.js';
 import type { Stream } from '../stream.js';
 import { WriteJob } from '../write/write-job.js';
 
@@ -31,29 +31,8 @@ export function sendDescriptors(stream: Stream, data: Uint8Array | string, fds: 
   });
 }
 
-/** `socket.handOver`. If it fails, the socket stays as it was. */
-export async function handOver(stream: Stream): Promise<HandedOverSocket> {
-  const { engine, reader } = stream;
-  stream.checkOpen('handOver');
-  engine.require('handOver', 'handOver');
-  reader.conclude('closed');
-  if (reader.isSuspended) throw systemError('EBUSY', 'handOver', undefined, 'it is being handed over already');
-  let fd: number;
-  try {
-    await reader.suspend();
-    while (stream.isOpen && stream.hasQueuedWrites)
-      await WriteJob.enqueue(stream, 'handOver', undefined, async () => {});
-    const failure = stream.isOpen ? (stream.failure ?? stream.writeFailure) : cancelledError('handOver');
-    if (failure) throw failure;
-    fd = orThrow(engine.system.duplicate?.(stream.handle) as number, 'dup');
-  } catch (error) {
-    reader.unsuspend();
-    throw error;
-  }
-  // A copy with memory of its own, because posting a chunk would post its whole slab.
-  const unread = new Uint8Array(reader.takeArrived() ?? []);
-  stream.beginClosing();
-  stream.giveUpHandle('close');
-  await stream.untilReleased();
-  return { fd, unread };
+/** `socket.takeDescriptors`. */
+export function takeDescriptors(stream: Stream): number[] {
+  const handle = handleFor(stream, 'recvmsg', 'descriptorPassing', 'path');
+  return orThrow(stream.engine.system.takeDescriptors?.(handle), 'recvmsg') as number[];
 }

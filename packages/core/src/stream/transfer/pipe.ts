@@ -20,6 +20,7 @@ const LONGEST_SILENCE = 1_000;
 /** `socket.pipeTo`. It copies chunks, and splices for as long as they come in bulk. */
 export class Pipe extends ConsumingWait<number> {
   private total = 0;
+  private readonly writeOptions: Options | undefined;
   private splicing = false;
   /** Ends the wait for the source, while splicing. */
   private wake: (() => void) | undefined;
@@ -30,6 +31,7 @@ export class Pipe extends ConsumingWait<number> {
     options: Options | undefined,
   ) {
     super(source, 'pipeTo', options);
+    this.writeOptions = options?.ref === false ? { ref: false } : undefined;
     target.extras.dependents.add(this.targetGone);
   }
 
@@ -72,16 +74,15 @@ export class Pipe extends ConsumingWait<number> {
     this.total += chunk.length;
     // A pipe has one chunk under way, so `maxQueuedBytes` has nothing to guard against.
     const refusal = writer.refusal('pipeTo', 0);
-    return refusal ? Promise.reject(refusal) : writer.write(chunk, chunk.length, undefined);
+    return refusal ? Promise.reject(refusal) : writer.write(chunk, chunk.length, this.writeOptions);
   }
 
   private canSplice(): boolean {
     const { stream, target } = this;
-    const targetIsSocket = target.streamKind === 'tcp' || target.streamKind === 'path';
     // A Unix socket's bytes may carry descriptors, which splicing would drop.
     const sourceIsPlain = stream.streamKind === 'tcp' || stream.streamKind === 'pipe';
     return (
-      stream.engine === target.engine && stream.engine.capabilities.zeroCopyPipes && sourceIsPlain && targetIsSocket
+      stream.engine === target.engine && stream.engine.capabilities.zeroCopyPipes && sourceIsPlain && target.isSocket
     );
   }
 
@@ -109,17 +110,17 @@ export class Pipe extends ConsumingWait<number> {
   private async splice(splicer: Splicer): Promise<void> {
     const { stream, target } = this;
     for (let smallSteps = 0; smallSteps < MOST_SMALL_STEPS && this.isFlowing(); ) {
-      const filled = splicer.fill(stream.handle);
-      if (filled === WOULD_BLOCK) {
-        if (await this.untilReadable()) continue;
-        return;
-      }
-      if (filled <= 0) return stream.reader.ended(filled);
+      let filled = splicer.fill(stream.handle);
+      if (filled === WOULD_BLOCK && (await this.untilReadable()) && this.isFlowing())
+        filled = splicer.fill(stream.handle);
+      // Splicing also stops at a TCP urgent mark, so only an ordinary read can tell where the stream ends.
+      if (filled === WOULD_BLOCK || filled === 0) return;
+      if (filled < 0) return stream.reader.ended(filled);
       stream.countRead(filled);
       this.total += filled;
       smallSteps = filled < BULK ? smallSteps + 1 : 0;
       // Once out of the source, bytes go to the target even if the pipe is aborted.
-      await WriteJob.enqueue(target, 'splice', undefined, async (job) => {
+      await WriteJob.enqueue(target, 'splice', this.writeOptions, async (job) => {
         for (let left = filled; left > 0; ) left -= await job.sendDirectly(() => splicer.drain(target.handle, left));
       });
     }

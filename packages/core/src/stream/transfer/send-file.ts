@@ -23,7 +23,7 @@ async function sendCached(
 ): Promise<number> {
   const { system, capabilities } = stream.engine;
   if (!system.sendFile || !file.engine.capabilities.realHost || !capabilities.realHost) return 0;
-  if (stream.streamKind !== 'tcp' && stream.streamKind !== 'path') return 0;
+  if (!stream.isSocket) return 0;
   const length = Math.min(most, ZERO_COPY_STEP);
   return job.sendDirectly(() =>
     file.handle < 0 ? 0 : (system.sendFile?.(stream.handle, file.handle, position, length) ?? 0),

@@ -51,6 +51,7 @@ export class Writer implements Task {
   private runningJob: Job | undefined;
   /** How many bytes the channel was offered, while `sending`. */
   private offered = 0;
+  private withdrawalsUntilSweep = 0;
 
   constructor(private readonly stream: Stream) {}
 
@@ -128,6 +129,7 @@ export class Writer implements Task {
       entry.end = 0;
       entry = entry.next;
     } while (first.completion && entry?.completion === first.completion);
+    if (--this.withdrawalsUntilSweep <= 0) this.sweep();
     this.stream.engine.turns.schedule(this);
   }
 
@@ -148,6 +150,18 @@ export class Writer implements Task {
       entry.job?.cancel(error);
     }
     this.stream.readinessChanged();
+  }
+
+  /** Writes past the queue, which must be empty: the count, or `null` if there is no room. */
+  writeNow(bytes: Uint8Array, length: number): number | null {
+    const { stream } = this;
+    const result = length === 0 ? 0 : stream.engine.system.write(stream.handle, bytes, 0, length);
+    if (result === WOULD_BLOCK) return null;
+    if (result < 0) throw this.failWith(result, 'write');
+    stream.engine.counters.writes++;
+    stream.engine.counters.sends++;
+    stream.countWritten(result);
+    return result;
   }
 
   /** The kernel has refused a write. Gives the error. */
@@ -242,6 +256,21 @@ export class Writer implements Task {
     this.runningJob = job;
     job.run();
     return this.runningJob !== job;
+  }
+
+  /** Unlinks withdrawn entries, which would pile up behind a stalled peer. It runs rarely enough to stay linear. */
+  private sweep(): void {
+    let kept = this.head as Entry;
+    let count = 0;
+    for (let entry = kept.next; entry; entry = entry.next) {
+      if (entry.data === undefined && entry.job === undefined && entry.completion?.settled !== false) continue;
+      kept.next = entry;
+      kept = entry;
+      count++;
+    }
+    kept.next = undefined;
+    this.tail = kept;
+    this.withdrawalsUntilSweep = count >> 1;
   }
 
   private hasStarted(first: Entry): boolean {

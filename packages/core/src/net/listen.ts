@@ -1,15 +1,10 @@
-// The ways to get a listener or a socket, other than connecting.
 import type { Address } from '../api/common.js';
 import type { Listener, ListenOptions } from '../api/listener.js';
-import type { Socket } from '../api/socket.js';
 import type { Engine } from '../engine/engine.js';
 import { Operation } from '../engine/operation.js';
-import { orThrow, systemError, unsupportedError } from '../errors.js';
+import { orThrow, unsupportedError } from '../errors.js';
 import { withResolved } from '../resolve.js';
-import { failureOf } from '../seam/errno.js';
-import type { Handle, StreamKind } from '../seam/system.js';
 import { splitInitialOptions } from '../stream/options.js';
-import { StreamSocket } from '../stream/socket.js';
 import { addressFrom, checkFlag, checkInteger, LARGEST_INT } from '../validate.js';
 import { StreamListener } from './listener.js';
 import { checkPathSupport } from './paths.js';
@@ -39,29 +34,4 @@ export function listen(engine: Engine, options: ListenOptions): Promise<Listener
   const operation = new Operation<Listener>(engine, 'listen', address);
   withResolved(operation, address, ([first]) => operation.settleWith(open(first), (late) => late.close()));
   return operation.wait.promise;
-}
-
-/** `loop.pair`. */
-export function pair(engine: Engine): Promise<[Socket, Socket]> {
-  async function open(): Promise<[Socket, Socket]> {
-    const [first, second] = orThrow<[Handle, Handle]>(await engine.system.pair(), 'socketpair');
-    return [new StreamSocket(engine, first, 'path'), new StreamSocket(engine, second, 'path')];
-  }
-
-  const operation = new Operation<[Socket, Socket]>(engine, 'socketpair');
-  return operation.settleWith(open(), (late) => Promise.all(late.map((socket) => socket.reset())));
-}
-
-/** `loop.adopt`. */
-export function adopt(engine: Engine, fd: number): Socket {
-  checkInteger('fd', fd, 0, LARGEST_INT);
-  engine.checkOpen('adopt');
-  engine.require('adopt', 'adopt');
-  const adopted = engine.system.adopt?.(fd);
-  if (adopted === failureOf('EBUSY'))
-    throw systemError(adopted, 'adopt', undefined, `a loop owns descriptor ${fd} already`);
-  if (adopted === failureOf('ENOTSUP')) throw unsupportedError('adopt', `descriptor ${fd} is not a connected stream`);
-  const { handle, kind } = orThrow(adopted, 'adopt') as { handle: Handle; kind: StreamKind };
-  if (kind === 'tcp') engine.system.configure(handle, { noDelay: true });
-  return new StreamSocket(engine, handle, kind);
 }
