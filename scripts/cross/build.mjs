@@ -2,7 +2,7 @@
 import { execFile } from 'node:child_process';
 import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { basename, join } from 'node:path';
+import { basename, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { hasAddonFor, toolkitVariables } from '../../packages/native/dist/build.js';
 
@@ -40,7 +40,9 @@ export async function findZig() {
   const version = await run(executable, 'version');
   // runtime.cc depends on how this version's libc++ is divided into files.
   if (version !== ZIG_VERSION) throw new Error(`${executable} is zig ${version}, but ${ZIG_VERSION} is needed`);
-  return { executable, library: /\.lib_dir = "(.*)"/.exec(await run(executable, 'env'))[1] };
+  // zig gives a path relative to the current folder when it can.
+  const library = resolve(/\.lib_dir = "(.*)"/.exec(await run(executable, 'env'))[1]);
+  return { executable, library };
 }
 
 /**

@@ -69,14 +69,17 @@ describe('doctor', () => {
 
 describe.runIf(process.platform === 'linux')('doctor on Linux', () => {
   const refuseUring = join(scratch, 'refuse-uring');
-  beforeAll(() => void execFileSync('cc', [join(import.meta.dirname, 'fixtures/refuse-uring.c'), '-o', refuseUring]));
+  beforeAll(
+    () =>
+      void execFileSync('cc', [join(import.meta.dirname, '../../conformance/test/native/refuse.c'), '-o', refuseUring]),
+  );
 
   function examine({
     limit = '-n 8192',
     refusal = undefined as 'EPERM' | 'ENOSYS' | 'ENOMEM' | undefined,
     preload = false,
   }) {
-    const filter = refusal ? [refuseUring, `${constants.errno[refusal]}`] : [];
+    const filter = refusal ? [refuseUring, 'setup', `${constants.errno[refusal]}`] : [];
     const node = [process.execPath, ...(preload ? ['--require', './test/fixtures/uring-disabled.cjs'] : [])];
     const { stdout } = runCommand(['sh', '-c', `ulimit ${limit}; exec "$@"`, '-', ...filter, ...node, ...DOCTOR]);
     const { auto, findings } = JSON.parse(stdout);

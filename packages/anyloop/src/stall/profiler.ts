@@ -11,9 +11,14 @@ export class SamplingProfiler {
 
   constructor() {
     this.session.connect();
-    this.call('Profiler.enable');
-    this.call('Profiler.setSamplingInterval', { interval: SAMPLE_INTERVAL * 1000 });
-    this.call('Profiler.start');
+    try {
+      this.call('Profiler.enable');
+      this.call('Profiler.setSamplingInterval', { interval: SAMPLE_INTERVAL * 1000 });
+      this.call('Profiler.start');
+    } catch (error) {
+      this.close();
+      throw error;
+    }
   }
 
   /** Gives the samples since the last call, and goes on sampling. */
