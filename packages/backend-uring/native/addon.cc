@@ -41,8 +41,16 @@ Napi::Object Init(Napi::Env, Napi::Object exports) {
   ANYLOOP_EXPORT_CONSTANT(exports, OP_RECEIVE);
   ANYLOOP_EXPORT_CONSTANT(exports, OP_SEND);
   ANYLOOP_EXPORT_CONSTANT(exports, OP_CANCEL);
-  ExportConstant(exports, "REQUEST_WORDS", sizeof(Request) / sizeof(int32_t));
-  ExportConstant(exports, "COMPLETION_WORDS", sizeof(Completion) / sizeof(int32_t));
+  constexpr size_t kWord = sizeof(int32_t);
+  ExportConstant(exports, "REQUEST_FD", offsetof(Request, fd) / kWord);
+  ExportConstant(exports, "REQUEST_START", offsetof(Request, start) / kWord);
+  ExportConstant(exports, "REQUEST_LENGTH", offsetof(Request, length) / kWord);
+  ExportConstant(exports, "COMPLETION_FD", offsetof(Completion, fd) / kWord);
+  ExportConstant(exports, "COMPLETION_RESULT", offsetof(Completion, result) / kWord);
+  ExportConstant(exports, "COMPLETION_START", offsetof(Completion, start) / kWord);
+  ExportConstant(exports, "COMPLETION_MORE", offsetof(Completion, more) / kWord);
+  ExportConstant(exports, "REQUEST_WORDS", sizeof(Request) / kWord);
+  ExportConstant(exports, "COMPLETION_WORDS", sizeof(Completion) / kWord);
   ExportFiles(exports);
   return exports;
 }

@@ -10,7 +10,7 @@
 
 namespace anyloop {
 
-// The layouts that TypeScript shares; it reads these numbers from the addon.
+// The layouts that TypeScript shares; it reads their offsets from the addon. Each starts with its operation.
 enum Operation : int32_t { OP_INTERNAL, OP_RECEIVE, OP_SEND, OP_CANCEL };
 struct Request {
   int32_t operation, fd, start, length;

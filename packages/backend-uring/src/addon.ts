@@ -7,6 +7,13 @@ export interface UringAddon extends FileRingCalls {
   readonly OP_RECEIVE: number;
   readonly OP_SEND: number;
   readonly OP_CANCEL: number;
+  readonly REQUEST_FD: number;
+  readonly REQUEST_START: number;
+  readonly REQUEST_LENGTH: number;
+  readonly COMPLETION_FD: number;
+  readonly COMPLETION_RESULT: number;
+  readonly COMPLETION_START: number;
+  readonly COMPLETION_MORE: number;
   readonly REQUEST_WORDS: number;
   readonly COMPLETION_WORDS: number;
   open(full: boolean, entries: number, bufferCount: number, bufferSize: number): Result;

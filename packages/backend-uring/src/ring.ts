@@ -92,11 +92,11 @@ export class Ring {
       larger.set(this.requests);
       this.requests = larger;
     }
-    const { requests } = this;
+    const { addon, requests } = this;
     requests[at] = operation;
-    requests[at + 1] = fd;
-    requests[at + 2] = start;
-    requests[at + 3] = length;
+    requests[at + addon.REQUEST_FD] = fd;
+    requests[at + addon.REQUEST_START] = start;
+    requests[at + addon.REQUEST_LENGTH] = length;
     // A send is made in a round, and so is submitted with it.
     if (at === 0 && length === 0) this.port.requestFlush();
   }
@@ -109,14 +109,14 @@ export class Ring {
   }
 
   private deliver(): void {
-    const { completions, clients } = this;
-    const { OP_RECEIVE, OP_SEND, COMPLETION_WORDS } = this.addon;
+    const { addon, completions, clients } = this;
+    const { OP_RECEIVE, OP_SEND, COMPLETION_WORDS } = addon;
     while (this.cursor < this.end) {
       const at = this.cursor;
       this.cursor = at + COMPLETION_WORDS;
       const operation = completions[at];
-      const client = clients[completions[at + 1] as number] as Client;
-      const result = completions[at + 2] as number;
+      const client = clients[completions[at + addon.COMPLETION_FD] as number] as Client;
+      const result = completions[at + addon.COMPLETION_RESULT] as number;
       if (operation === OP_RECEIVE) this.deliverReceived(client, at, result);
       else if (operation === OP_SEND) client.sendCompleted(result);
       else client.cancelCompleted();
@@ -125,20 +125,27 @@ export class Ring {
 
   /** A message longer than a buffer comes as several completions, whose bytes lie side by side. They go as one. */
   private deliverReceived(client: Client, first: number, firstResult: Result): void {
-    const { completions } = this;
+    const { addon, completions } = this;
     let result = firstResult;
     let last = first;
     while (result > 0 && this.cursor < this.end && this.continues(first, this.cursor)) {
       last = this.cursor;
-      result += completions[last + 2] as number;
-      this.cursor += this.addon.COMPLETION_WORDS;
+      result += completions[last + addon.COMPLETION_RESULT] as number;
+      this.cursor += addon.COMPLETION_WORDS;
     }
-    client.receiveCompleted(result, this.payload, completions[first + 3] as number, completions[last + 4] === 1);
+    client.receiveCompleted(
+      result,
+      this.payload,
+      completions[first + addon.COMPLETION_START] as number,
+      completions[last + addon.COMPLETION_MORE] === 1,
+    );
   }
 
   private continues(first: number, next: number): boolean {
-    const { completions } = this;
-    const sameReceive = completions[next + 1] === completions[first + 1] && completions[next] === completions[first];
-    return sameReceive && (completions[next + 2] as number) > 0;
+    const { addon, completions } = this;
+    const sameReceive =
+      completions[next + addon.COMPLETION_FD] === completions[first + addon.COMPLETION_FD] &&
+      completions[next] === completions[first];
+    return sameReceive && (completions[next + addon.COMPLETION_RESULT] as number) > 0;
   }
 }

@@ -1,28 +1,27 @@
 import type { Clock } from '../seam/clock.js';
 import { Heap, type Timed } from './heap.js';
 
-/** Calls `expire` at a time. Its other fields belong to `Deadlines`. */
-export class Deadline {
-  due = 0;
-  order = 0;
+/** Something to do at a time. The fields belong to `Deadlines`, and `lane` is set for as long as it runs. */
+export interface Deadline {
+  due: number;
+  order: number;
   lane: Lane | undefined;
   earlier: Deadline | undefined;
   later: Deadline | undefined;
-
-  constructor(readonly owner: { expire(): void }) {}
-
-  get isRunning(): boolean {
-    return this.lane !== undefined;
-  }
+  expire(): void;
 }
 
 /** A deadline that calls a function. */
 export function deadline(expire: () => void): Deadline {
-  return new Deadline({ expire });
+  return { due: 0, order: 0, lane: undefined, earlier: undefined, later: undefined, expire };
+}
+
+export function isRunning(entry: Deadline): boolean {
+  return entry.lane !== undefined;
 }
 
 /** The deadlines of one duration, which fall due in the order that they were started. Its own time may lag behind. */
-class Lane implements Timed {
+export class Lane implements Timed {
   heapIndex = -1;
   due: number;
   order: number;
@@ -117,7 +116,7 @@ export class Deadlines {
     const firstNew = this.nextOrder;
     for (let next = this.earliest(); next && next.due <= now && next.order < firstNew; next = this.earliest()) {
       this.stop(next);
-      next.owner.expire();
+      next.expire();
     }
     this.setAlarm(this.earliest()?.due ?? Infinity);
   };

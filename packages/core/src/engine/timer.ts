@@ -3,7 +3,7 @@ import type { Timer } from '../api/loop.js';
 import { throwLater } from '../reporting.js';
 import { checkDuration, checkType } from '../validate.js';
 import { currentContext } from './context.js';
-import { Deadline, deadline } from './deadlines.js';
+import { type Deadline, deadline, isRunning, type Lane } from './deadlines.js';
 import type { Engine } from './engine.js';
 import { Operation } from './operation.js';
 import { LoopResource } from './resource.js';
@@ -11,8 +11,13 @@ import { LoopResource } from './resource.js';
 const done = Promise.resolve();
 
 /** `loop.timer`. It is on the loop's list only while it runs, so that one that has fired can be collected. */
-export class LoopTimer extends LoopResource implements Timer {
-  private readonly deadline = new Deadline(this);
+export class LoopTimer extends LoopResource implements Timer, Deadline {
+  // It is its own deadline: with many timers, each further object is another cache miss.
+  due = 0;
+  order = 0;
+  lane: Lane | undefined;
+  earlier: Deadline | undefined;
+  later: Deadline | undefined;
   private closed = false;
   private readonly context = currentContext();
 
@@ -42,8 +47,8 @@ export class LoopTimer extends LoopResource implements Timer {
 
   refresh(): this {
     if (this.closed || this.engine.closed) return this;
-    const wasRunning = this.deadline.isRunning;
-    this.engine.deadlines.start(this.deadline, this.ms);
+    const wasRunning = isRunning(this);
+    this.engine.deadlines.start(this, this.ms);
     if (wasRunning) return this;
     this.hold();
     this.register();
@@ -62,8 +67,8 @@ export class LoopTimer extends LoopResource implements Timer {
 
   close(): Promise<void> {
     this.closed = true;
-    if (!this.deadline.isRunning) return done;
-    this.engine.deadlines.stop(this.deadline);
+    if (!isRunning(this)) return done;
+    this.engine.deadlines.stop(this);
     this.leave();
     return done;
   }

@@ -2,7 +2,7 @@ import type { Address, CodedError, Options } from '../api/common.js';
 import { abortError, systemError } from '../errors.js';
 import { isCausedByClosing } from '../reporting.js';
 import { checkOptions } from '../validate.js';
-import { Deadline } from './deadlines.js';
+import { deadline } from './deadlines.js';
 import type { Followable, Follower } from './followers.js';
 import type { LoopResource } from './resource.js';
 import { type Abortable, follow, unfollow } from './signals.js';
@@ -30,7 +30,7 @@ export function admit(options: Options | undefined): void {
 
 /** The signal and timeout of one wait. */
 class Guard implements Abortable {
-  readonly deadline = new Deadline(this);
+  readonly deadline = deadline(() => this.expire());
 
   constructor(
     private readonly wait: Pick<Wait<unknown>, 'abandon' | 'syscall' | 'address'>,

@@ -1,5 +1,5 @@
 import type { CodedError, Options } from '../api/common.js';
-import { Deadline } from '../engine/deadlines.js';
+import { deadline } from '../engine/deadlines.js';
 import { cancelledError, systemError } from '../errors.js';
 import { WOULD_BLOCK } from '../seam/errno.js';
 import type { Consumer } from './read/consumer.js';
@@ -27,7 +27,7 @@ const discarded = Buffer.allocUnsafeSlow(64 * 1024);
 export class Closer extends Completion implements Job, Consumer {
   readonly buffer = discarded;
   readonly paused = false;
-  private readonly deadline = new Deadline(this);
+  private readonly deadline = deadline(() => this.expire());
   private lingering = false;
   private holdsInBackground = false;
   private interval = FIRST_CHECK;

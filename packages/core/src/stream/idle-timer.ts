@@ -1,10 +1,10 @@
-import { Deadline } from '../engine/deadlines.js';
+import { deadline } from '../engine/deadlines.js';
 import { systemError } from '../errors.js';
 import type { Stream } from './stream.js';
 
 /** The `idleTimeout` option. Activity only notes the time; the deadline moves when it turns out to be too early. */
 export class IdleTimer {
-  private readonly deadline = new Deadline(this);
+  private readonly deadline = deadline(() => this.expire());
   private lastActive: number;
 
   constructor(

@@ -6,7 +6,8 @@
 
 #include <condition_variable>
 #include <mutex>
-#include <thread>
+
+#include "anyloop/thread.h"
 
 namespace anyloop {
 
@@ -37,11 +38,14 @@ class WaiterThread {
                                         &wake_) != napi_ok) {
       return false;
     }
+    if (!thread_.Start([](void* self) -> void* { return static_cast<WaiterThread*>(self)->Run(), nullptr; }, this)) {
+      napi_release_threadsafe_function(wake_, napi_tsfn_abort);
+      return false;
+    }
     env_ = env;
     napi_unref_threadsafe_function(env, wake_);
     // Hooks run last in, first out, so the thread is gone before the host frees the function that it calls.
     napi_add_env_cleanup_hook(env, OnTeardown, this);
-    thread_ = std::thread([this] { Run(); });
     return true;
   }
 
@@ -61,7 +65,7 @@ class WaiterThread {
   }
 
   void Stop() {
-    if (!thread_.joinable()) return;
+    if (!thread_.running()) return;
     napi_remove_env_cleanup_hook(env_, OnTeardown, this);
     Join();
   }
@@ -76,7 +80,7 @@ class WaiterThread {
       changed_.notify_all();
     }
     wait_.Interrupt();
-    thread_.join();
+    thread_.Join();
     armed_ = false;
     napi_release_threadsafe_function(wake_, napi_tsfn_abort);
   }
@@ -105,7 +109,7 @@ class WaiterThread {
   std::condition_variable changed_;
   bool armed_ = false;
   bool stopping_ = false;
-  std::thread thread_;
+  Thread thread_;
 };
 
 }  // namespace anyloop
