@@ -66,6 +66,12 @@ export const adopting = suite(
       }
     });
 
+    it('a file that was opened non-blocking can be read with tryRead', { needs: POSIX_HOST }, async (t) => {
+      writeFileSync(t.path('input'), pattern(KIB));
+      const socket = t.loop.adopt(openSync(t.path('input'), constants.O_NONBLOCK));
+      assertWholePattern(await readToEnd(t, socket, readers.tryRead), KIB);
+    });
+
     it('a file opened for appending gets every write before close resolves', async (t) => {
       writeFileSync(t.path('output'), pattern(10));
       const socket = t.loop.adopt(openSync(t.path('output'), 'a'));
@@ -198,6 +204,18 @@ export const handingOver = suite(
         });
       });
     }
+
+    it('it waits for a queued shutdown, and cancels a waiting read only then', async (t) => {
+      const { writer, reader, length } = await congest(t);
+      const receiving = track(writer.receive(() => {}));
+      void writer.shutdown();
+      const handing = writer.handOver();
+      await t.quiet();
+      assert.equal(receiving.settled, false);
+      const [{ fd }] = await Promise.all([handing, assertStream(t, reader, length)]);
+      assert.equal(await receiving.promise, 'closed');
+      await assertCarries(reader, t.loop.adopt(fd));
+    });
 
     it('a worker thread serves the socket', { guests: true }, async (t) => {
       const [client, server] = await t.tcp();

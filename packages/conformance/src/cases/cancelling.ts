@@ -248,6 +248,18 @@ export const cancelling = suite('cancelling', (it) => {
     await Promise.all([writer.close(), assertStream(t, reader, length + 20)]);
   });
 
+  it('thousands of withdrawn writes leave those around them whole and in order', async (t) => {
+    const { writer, reader, length } = await congest(t);
+    for (let index = 0; index < 10_000; index++) {
+      const controller = new AbortController();
+      void writer.write('withdrawn', { signal: controller.signal });
+      if (index % 1000 === 500) void writer.write(pattern(1, length + (index - 500) / 1000));
+      controller.abort('not wanted');
+    }
+    void writer.write(pattern(10, length + 10));
+    await Promise.all([writer.close(), assertStream(t, reader, length + 20)]);
+  });
+
   it('aborting a write in the turn that made it withdraws it', async (t) => {
     const [client, server] = await t.tcp();
     const controller = new AbortController();

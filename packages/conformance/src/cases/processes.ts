@@ -43,6 +43,13 @@ const leftovers: Record<string, (t: Context) => Promise<unknown>> = {
     void (await t.listen()).accept({ ref: false });
     void t.loop.sleep(600_000, { ref: false });
   },
+  async 'the grace of a server whose loop is closed'(t) {
+    const [listener, stop, served] = [await t.listen(), new AbortController(), latch()];
+    void listener.serve(() => new Promise(() => served.open()), { signal: stop.signal, grace: 600_000 });
+    await Promise.all([t.loop.connect(listener.address), served.promise]);
+    stop.abort();
+    await t.loop.close();
+  },
   async 'an unreferenced loop'(t) {
     void (await t.listen()).accept();
     t.loop.unref();

@@ -292,6 +292,18 @@ export const reading = suite('reading', (it) => {
     await assertRest(t, server, 'again');
   });
 
+  it('a handler that unreads until it has a whole message gets it', async (t) => {
+    const [client, server] = await t.tcp();
+    const whole = latch<Buffer>();
+    const gather = (chunk: Buffer) => {
+      if (chunk.length >= MIB) return whole.open(chunk);
+      server.unread(chunk);
+      return t.loop.sleep(1);
+    };
+    await Promise.all([server.receive(gather), sendAll(client, pattern(MIB))]);
+    assertWholePattern(await whole.promise, MIB);
+  });
+
   it('a handler may unread part of its chunk', async (t) => {
     const [client, server] = await t.tcp();
     void sendAll(client, pattern(2000));

@@ -3,7 +3,7 @@ import { failsWith, latch, PEER_GONE, rejectsWith, unlessInterrupted } from '../
 import { assertPattern, pattern } from '../toolkit/bytes.js';
 import { assertIdle } from '../toolkit/host.js';
 import { assertCarries, congest, writeUntilFailure } from '../toolkit/situations.js';
-import { readers, readToEnd, writers } from '../toolkit/styles.js';
+import { readExactly, readers, readToEnd, writers } from '../toolkit/styles.js';
 import { suite } from '../toolkit/suite.js';
 
 export const resets = suite('resets', (it) => {
@@ -119,6 +119,35 @@ export const resets = suite('resets', (it) => {
     await client.reset();
     assert.equal(await receiving, 'closed');
     await rejectsWith(readToEnd(t, server), 'ECONNRESET');
+  });
+
+  for (const end of ['reset', 'close'] as const) {
+    it(`a socket that only writes is given up after its peer's ${end}`, async (t) => {
+      const [client, server] = await t.tcp();
+      await client[end]();
+      const error = await rejectsWith(writeUntilFailure(t, server), ...PEER_GONE);
+      assert.equal(((await server.closed) as NodeJS.ErrnoException).code, error.code);
+      await t.until(() => t.loop.metrics().open.socket === 0);
+    });
+  }
+
+  it('input that had arrived is still readable after a write has found the peer gone', async (t) => {
+    const [listener, other] = [await t.listen(), t.newLoop()];
+    const [client, server] = await Promise.all([other.connect(listener.address), listener.accept()]);
+    // Closing only the socket could leave it lingering, and taking what is written to it.
+    await Promise.all([client.write('last words'), other.close(), server.readable()]);
+    await t.quiet();
+    await rejectsWith(writeUntilFailure(t, server), ...PEER_GONE);
+    assert.equal((await readExactly(server, 10)).toString(), 'last words');
+  });
+
+  it('a reset that only close finds is given by closed', async (t) => {
+    const [client, server] = await t.tcp();
+    await server.write('never read');
+    await client.reset();
+    await t.quiet();
+    await Promise.allSettled([server.close()]);
+    assert.equal(((await server.closed) as NodeJS.ErrnoException | undefined)?.code, 'ECONNRESET');
   });
 
   it('closed gives the reset that broke the socket', async (t) => {

@@ -21,14 +21,16 @@ export function takeSample(loop: Loop): Sample {
   return { sockets, descriptors: countDescriptors(), live: (heapUsed + external) / MIB, resident: rss / MIB };
 }
 
-/** What is wrong with a process, given its samples from before the load, under it, and after it. */
+/** What is wrong with a process, given a sample from before the load, ten under it, and one after it. */
 export function findLeaks(before: Sample, loaded: Sample[], after: Sample): string[] {
   // The first part of a run is spent connecting, compiling and growing the heap to its working size.
-  const warm = loaded[Math.floor(loaded.length / 3)] as Sample;
-  const last = loaded.at(-1) as Sample;
-  const grew = (kind: 'live' | 'resident', factor: number, slack: number) =>
-    last[kind] > warm[kind] * factor + slack &&
-    `${kind} memory grew from ${warm[kind].toFixed(1)} to ${last[kind].toFixed(1)} MiB`;
+  const [middle, end] = [loaded.slice(-8, -4), loaded.slice(-4)];
+  const grew = (kind: 'live' | 'resident', factor: number, slack: number) => {
+    // A backlog of exchanges raises a sample for a moment. A leak raises the lowest.
+    const lowest = (samples: Sample[]) => Math.min(...samples.map((sample) => sample[kind]));
+    const [from, to] = [lowest(middle), lowest(end)];
+    return to > from * factor + slack && `${kind} memory grew from ${from.toFixed(1)} to ${to.toFixed(1)} MiB`;
+  };
   return [
     after.sockets !== before.sockets && `${after.sockets - before.sockets} sockets are still open`,
     after.descriptors !== before.descriptors &&

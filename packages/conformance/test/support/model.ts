@@ -55,6 +55,8 @@ export class End {
   /** Ends the stream, reads to the other's end, and waits for every promise, since each must settle. */
   async finish(): Promise<void> {
     this.act({ do: 'shutdown' });
+    // A failed write side sends no end, so two of them would wait for each other for ever.
+    this.socket.shutdown().catch(() => this.leftEarly || this.act({ do: 'close' }));
     this.reading?.stop.abort();
     await this.reading?.done;
     this.act({ do: 'receive' });
