@@ -11,13 +11,23 @@ export interface Deadline {
   expire(): void;
 }
 
-/** A deadline that calls a function. */
-export function deadline(expire: () => void): Deadline {
-  return { due: 0, order: 0, lane: undefined, earlier: undefined, later: undefined, expire };
+class CallingDeadline implements Deadline {
+  due = 0;
+  order = 0;
+  lane: Lane | undefined;
+  earlier: Deadline | undefined;
+  later: Deadline | undefined;
+
+  constructor(readonly expire: () => void) {}
+
+  get isRunning(): boolean {
+    return this.lane !== undefined;
+  }
 }
 
-export function isRunning(entry: Deadline): boolean {
-  return entry.lane !== undefined;
+/** A deadline that calls a function. */
+export function deadline(expire: () => void): CallingDeadline {
+  return new CallingDeadline(expire);
 }
 
 /** The deadlines of one duration, which fall due in the order that they were started. Its own time may lag behind. */

@@ -3,7 +3,7 @@ import type { Timer } from '../api/loop.js';
 import { throwLater } from '../reporting.js';
 import { checkDuration, checkType } from '../validate.js';
 import { currentContext } from './context.js';
-import { type Deadline, deadline, isRunning, type Lane } from './deadlines.js';
+import { type Deadline, deadline, type Lane } from './deadlines.js';
 import type { Engine } from './engine.js';
 import { Operation } from './operation.js';
 import { LoopResource } from './resource.js';
@@ -47,7 +47,7 @@ export class LoopTimer extends LoopResource implements Timer, Deadline {
 
   refresh(): this {
     if (this.closed || this.engine.closed) return this;
-    const wasRunning = isRunning(this);
+    const wasRunning = this.lane !== undefined;
     this.engine.deadlines.start(this, this.ms);
     if (wasRunning) return this;
     this.hold();
@@ -67,7 +67,7 @@ export class LoopTimer extends LoopResource implements Timer, Deadline {
 
   close(): Promise<void> {
     this.closed = true;
-    if (!isRunning(this)) return done;
+    if (this.lane === undefined) return done;
     this.engine.deadlines.stop(this);
     this.leave();
     return done;

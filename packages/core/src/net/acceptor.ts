@@ -1,5 +1,5 @@
 import type { Address, CodedError } from '../api/common.js';
-import { deadline, isRunning } from '../engine/deadlines.js';
+import { deadline } from '../engine/deadlines.js';
 import type { Engine } from '../engine/engine.js';
 import { Subscription } from '../engine/interests.js';
 import { systemError } from '../errors.js';
@@ -95,7 +95,7 @@ export class Acceptor extends Subscription {
   }
 
   private isWanted(): boolean {
-    return !isRunning(this.pauseEnd) && this.taker.wantsConnection();
+    return !this.pauseEnd.isRunning && this.taker.wantsConnection();
   }
 
   private acceptOne(): void {

@@ -2,7 +2,7 @@ import type { CodedError } from '../api/common.js';
 import type { ConnectionHandler, ServeOptions } from '../api/listener.js';
 import type { Socket } from '../api/socket.js';
 import { currentContext } from '../engine/context.js';
-import { deadline, isRunning } from '../engine/deadlines.js';
+import { deadline } from '../engine/deadlines.js';
 import { type Follower, followResult } from '../engine/followers.js';
 import type { LoopResource } from '../engine/resource.js';
 import { type Abortable, follow, unfollow } from '../engine/signals.js';
@@ -145,7 +145,7 @@ export class Server implements Taker, Abortable {
 
   private finishIfDone(): void {
     if (!this.listenerClosed || this.connections.size > 0) return;
-    if (isRunning(this.graceEnd)) this.listener.release();
+    if (this.graceEnd.isRunning) this.listener.release();
     this.listener.engine.deadlines.stop(this.graceEnd);
     if (this.options.signal) unfollow(this.options.signal, this);
     this.finish();
