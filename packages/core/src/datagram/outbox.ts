@@ -1,6 +1,6 @@
 import type { Address, CodedError, Options, PathAddress } from '../api/common.js';
 import { currentLength } from '../bytes.js';
-import { deadline, isRunning } from '../engine/deadlines.js';
+import { deadline } from '../engine/deadlines.js';
 import { offer } from '../engine/followers.js';
 import { Subscription } from '../engine/interests.js';
 import type { Task } from '../engine/turns.js';
@@ -70,7 +70,7 @@ export class Outbox extends Subscription implements Task {
 
   /** Whether the kernel's word that the socket is writable is worth nothing for now. */
   get blocked(): boolean {
-    return this.busy || isRunning(this.retry);
+    return this.busy || this.retry.isRunning;
   }
 
   /** Sends at once, unless that would overtake another datagram. */
