@@ -25,11 +25,7 @@ Entries EntriesOf(Ints words) {
   return entries;
 }
 
-int32_t Poll(Entries& entries, bool block) {
-  return Uninterrupted([&] { return poll(entries.data(), static_cast<nfds_t>(entries.size()), block ? -1 : 0); });
-}
-
-// Answers as `Poll` does.
+// Answers as poll does.
 int32_t Select(Entries& entries, bool block) {
   fd_set readable, writable;
   FD_ZERO(&readable);
@@ -51,6 +47,22 @@ int32_t Select(Entries& entries, bool block) {
     if (result > 0 && FD_ISSET(entry.fd, &writable)) entry.revents |= POLLOUT;
   }
   return result;
+}
+
+// The poll of macOS does not take devices, and calls a terminal invalid as it does a closed descriptor. select takes
+// it.
+int32_t Poll(Entries& entries, bool block) {
+  const int32_t result =
+      Uninterrupted([&] { return poll(entries.data(), static_cast<nfds_t>(entries.size()), block ? -1 : 0); });
+  const auto refused = [](const pollfd& entry) { return (entry.revents & POLLNVAL) && fcntl(entry.fd, F_GETFD) >= 0; };
+  if (std::none_of(entries.begin(), entries.end(), refused)) return result;
+  Entries selected = entries;
+  for (pollfd& entry : selected) entry.revents = 0;
+  const int32_t count = Select(selected, block);
+  // Some descriptor is beyond select's limit.
+  if (count == -EMFILE) return result;
+  entries = std::move(selected);
+  return count;
 }
 
 class Poller : public Object, WaiterThread::Wait {
