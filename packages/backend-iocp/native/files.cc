@@ -17,7 +17,19 @@ int32_t DuplicateDescriptor(Port* port, int32_t fd) {
   return port->Own(handle, Resource::Kind::kInherited);
 }
 
-enum HandleType : int32_t { HANDLE_FILE, HANDLE_PIPE, HANDLE_CONSOLE };
+enum HandleType : int32_t { HANDLE_FILE, HANDLE_SYNCHRONOUS_PIPE, HANDLE_OVERLAPPED_PIPE, HANDLE_CONSOLE };
+
+// Only the kernel's own interface tells how a handle was opened, and Microsoft's SDK does not declare the call.
+bool IsOverlapped(HANDLE handle) {
+  constexpr int kModeInformation = 16;
+  constexpr ULONG kSynchronousModes = FILE_SYNCHRONOUS_IO_ALERT | FILE_SYNCHRONOUS_IO_NONALERT;
+  using QueryFile = NTSTATUS(NTAPI*)(HANDLE, IO_STATUS_BLOCK*, void*, ULONG, int);
+  const auto query = reinterpret_cast<QueryFile>(
+      reinterpret_cast<void*>(GetProcAddress(GetModuleHandleW(L"ntdll.dll"), "NtQueryInformationFile")));
+  IO_STATUS_BLOCK outcome;
+  ULONG mode = 0;
+  return query(handle, &outcome, &mode, sizeof mode, kModeInformation) == 0 && (mode & kSynchronousModes) == 0;
+}
 
 int32_t TypeOfHandle(Port* port, int32_t handle) {
   const auto resource = port->Find(handle);
@@ -25,7 +37,8 @@ int32_t TypeOfHandle(Port* port, int32_t handle) {
   const DWORD type = GetFileType(resource->handle());
   DWORD mode;
   if (type == FILE_TYPE_CHAR && GetConsoleMode(resource->handle(), &mode)) return HANDLE_CONSOLE;
-  return type == FILE_TYPE_PIPE ? HANDLE_PIPE : HANDLE_FILE;
+  if (type != FILE_TYPE_PIPE) return HANDLE_FILE;
+  return IsOverlapped(resource->handle()) ? HANDLE_OVERLAPPED_PIPE : HANDLE_SYNCHRONOUS_PIPE;
 }
 
 int32_t Reopen(Operation& operation) {
@@ -75,7 +88,8 @@ void ExportFiles(Napi::Object exports) {
   Export<TypeOfHandle>(exports, "typeOfHandle");
   Export<StartReopen>(exports, "startReopen");
   Export<StartFileRead>(exports, "startFileRead");
-  ANYLOOP_EXPORT_CONSTANT(exports, HANDLE_PIPE);
+  ANYLOOP_EXPORT_CONSTANT(exports, HANDLE_SYNCHRONOUS_PIPE);
+  ANYLOOP_EXPORT_CONSTANT(exports, HANDLE_OVERLAPPED_PIPE);
   ANYLOOP_EXPORT_CONSTANT(exports, HANDLE_CONSOLE);
 }
 

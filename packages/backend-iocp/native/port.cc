@@ -34,7 +34,7 @@ Port::~Port() {
     if (operation && !operation->blocking_call) Cancel(operation->id);
   }
   std::vector<int32_t> ignored(kBatchSize * kCompletionWords);
-  while (Collect({ignored.data(), ignored.size()}), pending_ > 0) {
+  while (Collect({ignored.data(), ignored.size()}), !pending_.empty()) {
     Dequeue(kMomentMs);
     for (size_t id = 0; packet_count_ == 0 && id < operations_.size(); id++) Cancel(static_cast<int32_t>(id));
   }
@@ -63,7 +63,7 @@ int32_t Port::StartOnThread(Operation& operation, int32_t (*call)(Operation&)) {
 void Port::Cancel(int32_t id) {
   Operation* operation = Lookup(id);
   // A synchronous call can be cancelled only along with all others on its handle.
-  if (operation && operation->pending) operation->target->Cancel(operation->blocking_call ? nullptr : operation);
+  if (IsPending(operation)) operation->target->Cancel(operation->blocking_call ? nullptr : operation);
 }
 
 int32_t Port::Collect(Ints completions) {
@@ -72,10 +72,9 @@ int32_t Port::Collect(Ints completions) {
   int32_t count = 0;
   for (ULONG index = 0; index < packet_count_; index++) {
     const OVERLAPPED_ENTRY& packet = packets_[index];
-    if (packet.lpOverlapped == nullptr) continue;
+    // Whoever has a socket's number or a duplicate of it, even in another process, sends packets here too.
+    if (pending_.erase(packet.lpOverlapped) == 0) continue;
     auto& operation = *static_cast<Operation*>(packet.lpOverlapped);
-    operation.pending = false;
-    pending_--;
     int32_t* words = &completions[count++ * kCompletionWords];
     words[0] = operation.id;
     words[1] = Finish(operation, ResultOf(packet));
@@ -86,7 +85,7 @@ int32_t Port::Collect(Ints completions) {
 
 int32_t Port::TakeOutput(int32_t id, Bytes output) {
   Operation* operation = Lookup(id);
-  if (operation == nullptr || operation->pending) return Failure(ERROR_INVALID_PARAMETER);
+  if (operation == nullptr || IsPending(operation)) return Failure(ERROR_INVALID_PARAMETER);
   const size_t length = std::min(operation->buffer.size(), output.size);
   std::copy_n(operation->buffer.data(), length, output.data);
   operations_[id].reset();
@@ -102,8 +101,7 @@ void Port::Dequeue(DWORD timeout) {
 }
 
 int32_t Port::Prepare(int32_t id, int32_t handle, Inherited inherited) {
-  const Operation* previous = Lookup(id);
-  if (id < 0 || id >= kMostOperations || (previous && previous->pending)) return Failure(ERROR_INVALID_PARAMETER);
+  if (id < 0 || id >= kMostOperations || IsPending(Lookup(id))) return Failure(ERROR_INVALID_PARAMETER);
   std::shared_ptr<Resource> target = Find(handle);
   if (!target || (target->kind() == Resource::Kind::kInherited && inherited == Inherited::kRefused)) {
     return Failure(ERROR_INVALID_HANDLE);

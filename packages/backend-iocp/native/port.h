@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "anyloop/bind.h"
@@ -20,7 +21,6 @@ struct Operation : OVERLAPPED {
   Operation() : OVERLAPPED() {}
 
   int32_t id = 0;
-  bool pending = false;
   std::shared_ptr<Resource> target;
   // The socket that an accept fills, or the file that a reopen makes.
   std::shared_ptr<Resource> product;
@@ -61,8 +61,7 @@ class Port final : public Object, WaiterThread::Wait {
     Operation& operation = *operations_[id];
     const int32_t result = issue(operation);
     if (result != kPending && (result < 0 || operation.target->skips_on_success())) return Finish(operation, result);
-    operation.pending = true;
-    pending_++;
+    pending_.insert(&operation);
     return kPending;
   }
 
@@ -80,11 +79,13 @@ class Port final : public Object, WaiterThread::Wait {
   int32_t Prepare(int32_t id, int32_t handle, Inherited inherited);
   int32_t Finish(Operation& operation, int32_t result);
   Operation* Lookup(int32_t id) const;
+  bool IsPending(const Operation* operation) const { return pending_.count(operation) > 0; }
 
   const HANDLE handle_;
   std::unordered_map<int32_t, std::shared_ptr<Resource>> resources_;
   std::vector<std::unique_ptr<Operation>> operations_;
-  size_t pending_ = 0;
+  // The operations whose packets are still to come.
+  std::unordered_set<const OVERLAPPED*> pending_;
   OVERLAPPED_ENTRY packets_[kBatchSize];
   ULONG packet_count_ = 0;
   WaiterThread waiter_{*this};

@@ -13,11 +13,12 @@ struct Owned {
   std::unordered_set<HANDLE> handles;
 } owned;
 
-bool HasKernelHandles(SOCKET socket) {
+// The provider's XP1 flags, or none if it does not say.
+DWORD ServicesOf(SOCKET socket) {
   WSAPROTOCOL_INFOW provider;
   int size = sizeof provider;
-  return getsockopt(socket, SOL_SOCKET, SO_PROTOCOL_INFOW, reinterpret_cast<char*>(&provider), &size) == 0 &&
-         (provider.dwServiceFlags1 & XP1_IFS_HANDLES) != 0;
+  const int result = getsockopt(socket, SOL_SOCKET, SO_PROTOCOL_INFOW, reinterpret_cast<char*>(&provider), &size);
+  return result == 0 ? provider.dwServiceFlags1 : 0;
 }
 
 void CloseSocket(SOCKET socket) {
@@ -54,9 +55,12 @@ bool Resource::IsOwned(HANDLE handle) {
 
 int32_t Resource::Associate(HANDLE port) {
   if (associated_ || kind_ == Kind::kInherited) return 0;
+  const DWORD services = kind_ == Kind::kSocket ? ServicesOf(socket()) : 0;
+  // A read that cuts a message short fails at once and yet queues a packet, which nobody would be waiting for.
+  if (services & XP1_MESSAGE_ORIENTED) return Failure(ERROR_NOT_SUPPORTED);
   if (CreateIoCompletionPort(handle_, port, 0, 0) == nullptr) return LastFailure();
   associated_ = true;
-  if (kind_ != Kind::kSocket || HasKernelHandles(socket())) {
+  if (kind_ != Kind::kSocket || (services & XP1_IFS_HANDLES)) {
     constexpr UCHAR kModes = FILE_SKIP_COMPLETION_PORT_ON_SUCCESS | FILE_SKIP_SET_EVENT_ON_HANDLE;
     skips_on_success_ = SetFileCompletionNotificationModes(handle_, kModes) != FALSE;
   } else if (const int32_t base = BaseSocket(NumberOf(handle_)); base >= 0) {

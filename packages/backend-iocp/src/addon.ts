@@ -10,7 +10,7 @@ type Constant =
   | 'BATCH_SIZE'
   | 'COMPLETION_WORDS'
   | 'PIPE_BUFFER'
-  | `HANDLE_${'PIPE' | 'CONSOLE'}`
+  | `HANDLE_${'SYNCHRONOUS_PIPE' | 'OVERLAPPED_PIPE' | 'CONSOLE'}`
   | `AF_${'INET' | 'INET6'}`
   | `${'PORT' | 'IPV4' | 'IPV6' | 'SCOPE'}_OFFSET`
   | `${'IPV4' | 'IPV6'}_SIZE`

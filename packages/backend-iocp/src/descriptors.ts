@@ -41,9 +41,9 @@ function adoptDescriptor(port: CompletionPort, fd: number): Stream | Failure {
   const handle = portable(addon.duplicateDescriptor(port.id, fd));
   if (handle < 0) return handle;
   const type = addon.typeOfHandle(port.id, handle);
-  if (type === addon.HANDLE_PIPE) {
+  if (type === addon.HANDLE_SYNCHRONOUS_PIPE || type === addon.HANDLE_OVERLAPPED_PIPE) {
     closeSync(fd);
-    return new InheritedPipe(port, handle);
+    return new InheritedPipe(port, handle, type === addon.HANDLE_SYNCHRONOUS_PIPE);
   }
   // A console reads keys and writes UTF-16, which makes it no stream of bytes.
   const refusal = type === addon.HANDLE_CONSOLE ? 'ENOTSUP' : fstatSync(fd).isDirectory() ? 'EISDIR' : undefined;

@@ -9,13 +9,17 @@ const CANCEL_INTERVAL = 5;
 export class InheritedPipe extends PipeStream {
   private canceller: NodeJS.Timeout | undefined;
 
-  constructor(port: CompletionPort, handle: Handle) {
+  constructor(
+    port: CompletionPort,
+    handle: Handle,
+    private readonly synchronous: boolean,
+  ) {
     super(port, handle, UNNAMED, UNNAMED);
   }
 
   /** Calls on a synchronous handle take turns, so this one would wait for the thread's. */
   override read(bytes: Uint8Array, start: number, length: number): Result {
-    return this.awaitingData || this.writing ? WOULD_BLOCK : super.read(bytes, start, length);
+    return this.synchronous && (this.awaitingData || this.writing) ? WOULD_BLOCK : super.read(bytes, start, length);
   }
 
   /** A thread that has not yet made its call misses a cancel. */

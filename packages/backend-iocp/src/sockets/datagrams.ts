@@ -15,9 +15,9 @@ import {
 import { addon, type Win32Result } from '../addon.js';
 import { portable } from '../errors.js';
 import type { CompletionPort } from '../port/completion-port.js';
-import { asDestination, decode, encode, encodeHost, isIpv6, sockaddr, zoneOf } from './addresses.js';
+import { asDestination, decode, encode, encodeHost, isIpv6, isWildcard, sockaddr, zoneOf } from './addresses.js';
 import { PolledSocket } from './polled-socket.js';
-import { bind, claimPort, openSocket, setBufferSizes, setInteger, setNonBlocking } from './setup.js';
+import { bind, openSocket, setBufferSizes, setInteger, setNonBlocking } from './setup.js';
 
 /** Holds the largest datagram, so none is cut short here. */
 const scratch = new Uint8Array(64 * 1024);
@@ -90,6 +90,12 @@ function setMulticastInterface(socket: Handle, name: string | undefined): Result
   return encodeInterface(name, isIpv6(name), value, 0) || portable(addon.setOption(socket, level, option, value));
 }
 
+/** Unless told otherwise, Windows lets others bind one address of a port that is bound on all, and take its traffic. */
+function share(socket: Handle, { host }: InetAddress, reuseAddress: boolean): Result {
+  if (reuseAddress) return setInteger(socket, addon.SOL_SOCKET, addon.SO_REUSEADDR, true);
+  return isWildcard(host) ? setInteger(socket, addon.SOL_SOCKET, addon.SO_EXCLUSIVEADDRUSE, true) : 0;
+}
+
 /** UDP by non-blocking calls, one for each datagram, on the readiness of AFD polls. */
 export class Datagrams implements DatagramSystem {
   constructor(private readonly port: CompletionPort) {}
@@ -155,11 +161,7 @@ export class Datagrams implements DatagramSystem {
   private prepare(socket: Handle, address: InetAddress, { reuseAddress, ipv6Only }: BindSettings): Result {
     // Left on, one peer that has gone away fails a receive that others are waiting for.
     addon.reportRefusals(socket, false);
-    return (
-      setNonBlocking(socket) ||
-      (reuseAddress ? setInteger(socket, addon.SOL_SOCKET, addon.SO_REUSEADDR, true) : claimPort(socket, address)) ||
-      bind(socket, address, ipv6Only)
-    );
+    return setNonBlocking(socket) || share(socket, address, reuseAddress) || bind(socket, address, ipv6Only);
   }
 
   private sendOne(socket: UdpSocket, { bytes, to }: OutgoingDatagram): Result {

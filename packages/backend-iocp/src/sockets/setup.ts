@@ -3,7 +3,7 @@ import { failureOf, type Handle, type InetAddress, type Result, type StreamSetti
 import { addon } from '../addon.js';
 import { portable } from '../errors.js';
 import type { CompletionPort } from '../port/completion-port.js';
-import { encode, isIpv6, isWildcard, sockaddr } from './addresses.js';
+import { encode, isIpv6, sockaddr } from './addresses.js';
 
 /** Windows' own default. It gives up after ten probes. */
 const PROBE_INTERVAL = 1000;
@@ -49,14 +49,6 @@ export function bind(socket: Handle, address: InetAddress, ipv6Only: boolean): R
     portable(addon.bind(socket, sockaddr, 0, length));
   // No port needs a privilege, so being denied one means that someone holds or has reserved it.
   return result === failureOf('EACCES') ? failureOf('EADDRINUSE') : result;
-}
-
-/**
- * Keeps others from binding one address of a port that this socket is about to bind on all, which would take that
- * address's traffic. A specific address is safe without the option, and better off: it delays binding the port again.
- */
-export function claimPort(socket: Handle, { host }: InetAddress): Result {
-  return isWildcard(host) ? setInteger(socket, addon.SOL_SOCKET, addon.SO_EXCLUSIVEADDRUSE, true) : 0;
 }
 
 export function setBufferSizes(socket: Handle, { sendBufferSize, receiveBufferSize }: StreamSettings): Result {

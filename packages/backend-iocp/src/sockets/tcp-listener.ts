@@ -13,7 +13,7 @@ import { portable } from '../errors.js';
 import type { CompletionPort } from '../port/completion-port.js';
 import { Listener } from '../port/listener.js';
 import { addressOf, decode, sockaddr } from './addresses.js';
-import { bind, claimPort, configureTcp, openSocket, resetOnClose, setBufferSizes, setNonBlocking } from './setup.js';
+import { bind, configureTcp, openSocket, resetOnClose, setBufferSizes, setNonBlocking } from './setup.js';
 import { TcpStream } from './tcp-stream.js';
 
 /** The rest wait in the kernel's backlog. */
@@ -24,7 +24,10 @@ function toBacklogHint(backlog: number): number {
   return backlog > 200 ? -Math.min(backlog, 65535) : backlog;
 }
 
-/** Accepts through `AcceptEx`. */
+/**
+ * Accepts through `AcceptEx`. The port is not bound with `SO_EXCLUSIVEADDRUSE`, under which a server that restarts could
+ * not have it back until all its former connections were gone.
+ */
 export class TcpListener extends Listener<TcpStream> {
   static open(port: CompletionPort, address: InetAddress, settings: ListenSettings): TcpListener | Failure {
     const socket = openSocket(
@@ -32,7 +35,6 @@ export class TcpListener extends Listener<TcpStream> {
       address.host,
       addon.SOCK_STREAM,
       (made) =>
-        claimPort(made, address) ||
         // The receive window is agreed before a connection is accepted.
         setBufferSizes(made, settings) ||
         bind(made, address, settings.ipv6Only) ||

@@ -15,6 +15,7 @@ import { openLoop } from '@anyloop/core';
 import { iocp } from '../../dist/index.js';
 
 const host = '127.0.0.1';
+const ERROR_NOT_SUPPORTED = 50;
 const guest = fileURLToPath(new URL('guest.mjs', import.meta.url));
 const pipeName = () => `\\\\.\\pipe\\anyloop-test-${randomUUID()}`;
 
@@ -92,9 +93,16 @@ it('two full ends of a pipe do not wait for each other to close', async (loop) =
   assert.equal(loop.metrics().open.socket, 0);
 });
 
-it('nobody can take one address of a port that is bound on all', async (loop) => {
-  const { port } = (await loop.listen({ host: '0.0.0.0', port: 0 })).address;
-  await assert.rejects(loop.listen({ host, port }), { code: 'EADDRINUSE' });
+it('a port that was bound on all addresses is free while its connections live on', async (loop) => {
+  const listener = await loop.listen({ host: '0.0.0.0', port: 0 });
+  const { port } = listener.address;
+  await Promise.all([loop.connect({ host, port }), listener.accept()]);
+  await assert.rejects(loop.listen({ host: '0.0.0.0', port }), { code: 'EADDRINUSE' });
+  await listener.close();
+  assert.equal((await loop.listen({ host: '0.0.0.0', port })).address.port, port);
+});
+
+it('nobody can take one address of a UDP port that is bound on all', async (loop) => {
   const datagrams = await loop.bind({ host: '0.0.0.0', port: 0 });
   await assert.rejects(loop.bind({ host, port: datagrams.address.port, reuseAddress: true }), { code: 'EADDRINUSE' });
 });
@@ -129,6 +137,15 @@ test('inherited pipes carry a stream both ways', async () => {
   assert.equal(code, 0);
 });
 
+test('an inherited overlapped pipe is read while a write waits', { timeout: 20_000 }, async (t) => {
+  const child = spawn(process.execPath, [guest, 'duplex'], { stdio: ['ignore', 'ignore', 'inherit', 'overlapped'] });
+  t.after(() => child.kill());
+  const pipe = child.stdio[3];
+  // Nothing is read here until the child has taken all of this.
+  await new Promise((resolve) => pipe.write(Buffer.alloc(1_000_000), resolve));
+  assert.equal((await buffer(pipe)).length, 1_000_000);
+});
+
 for (const way of ['close', 'exit']) {
   test(`a read of a silent inherited pipe does not hold up ${way}()`, { timeout: 20_000 }, async () => {
     const child = spawn(process.execPath, [guest, way], { stdio: ['pipe', 'pipe', 'inherit'] });
@@ -161,6 +178,8 @@ it('the addon refuses calls that would free or reuse what the kernel holds', asy
   refused(addon.startPipeAccept(port, -1, pipe));
   refused(addon.takeOutput(port, 0, new Uint8Array(8)));
   refused(addon.startFileRead(port, 1, addon.reserve(port), 8, 0));
+  const udp = addon.socket(port, addon.AF_INET, addon.SOCK_DGRAM);
+  assert.equal(addon.startEmptyReceive(port, 1, udp), -ERROR_NOT_SUPPORTED);
   refused(addon.collect(port, new Int32Array(1)));
   assert.throws(() => addon.startWrite(port, 1, pipe, new Uint8Array(8), 4, 8), { code: 'ERR_INVALID_ARG_VALUE' });
   addon.release(port, pipe);

@@ -19,6 +19,15 @@ const programs = {
     await loop.adopt(0).receive((chunk) => output.write(chunk));
   },
 
+  async duplex() {
+    const pipe = loop.adopt(3);
+    const written = pipe.write(Buffer.alloc(1_000_000));
+    const bytes = Buffer.alloc(65_536);
+    while (pipe.bytesRead < 1_000_000 && (await pipe.read(bytes)) > 0);
+    await written;
+    await pipe.close();
+  },
+
   close: () => reportSilence().then(() => loop.close()),
 
   exit: () => reportSilence().then(() => process.exit()),
