@@ -21,13 +21,16 @@ import { inetAddress, NetStream } from './streams/net-stream.js';
 const LEAST_BACKLOG = 4096;
 const WILDCARDS = new Set(['0.0.0.0', '::']);
 
+/** A connection that reads nothing until it is opened, so that its input waits in the kernel. */
+type Arrival = () => NetStream;
+
 /** A `net.Server`, and the connections that it has accepted but the loop has not. */
 export class Listener extends Source {
   readonly local: Address;
   readonly #server: Server;
   readonly #settings: ListenSettings;
   readonly #fileIdentity: string | undefined;
-  readonly #waiting: NetStream[] = [];
+  readonly #waiting: Arrival[] = [];
   #failure: Failure | 0 = 0;
 
   /** As `System.listen`. */
@@ -35,7 +38,7 @@ export class Listener extends Source {
     if ('path' in address && isTooLong(address.path)) return failureOf('ENAMETOOLONG');
     const { backlog, ipv6Only, reusePort } = settings;
     const where = 'path' in address ? { path: asPipeName(address.path) } : { ...address, ipv6Only, reusePort };
-    const server = createServer({ allowHalfOpen: true, highWaterMark: 1 }).unref();
+    const server = createServer({ allowHalfOpen: true, highWaterMark: 1, pauseOnConnect: true }).unref();
     try {
       // Without `exclusive`, a cluster worker would share its primary's socket.
       await once(server.listen({ ...where, backlog, exclusive: true }), 'listening');
@@ -71,8 +74,8 @@ export class Listener extends Source {
 
   /** As `System.accept`. */
   accept(): Result {
-    const stream = this.#waiting.shift();
-    if (stream) return stream.handle;
+    const open = this.#waiting.shift();
+    if (open) return open().handle;
     const result = this.#failure || WOULD_BLOCK;
     this.#failure = 0;
     return result;
@@ -88,22 +91,28 @@ export class Listener extends Source {
 
   #arrived(socket: Socket): void {
     const { local } = this;
-    const stream = new NetStream(this.dispatcher, socket);
-    stream.local = local;
-    if ('host' in local) {
-      // Asked now, because a socket that a reset has destroyed no longer answers.
-      if (WILDCARDS.has(local.host)) stream.local = inetAddress(socket.localAddress, socket.localPort);
-      stream.remote = inetAddress(socket.remoteAddress, socket.remotePort);
-      stream.configure(this.#settings);
-    }
-    if (this.#waiting.length >= Math.max(this.#settings.backlog, LEAST_BACKLOG)) return void refuse(stream);
-    this.#waiting.push(stream);
+    // Asked now, because a socket that has been reset no longer answers.
+    const remote = 'host' in local ? inetAddress(socket.remoteAddress, socket.remotePort) : undefined;
+    const isWildcard = 'host' in local && WILDCARDS.has(local.host);
+    const ownAddress = isWildcard ? inetAddress(socket.localAddress, socket.localPort) : local;
+    const open: Arrival = () => {
+      const stream = new NetStream(this.dispatcher, socket);
+      stream.local = ownAddress;
+      if (remote !== undefined) {
+        stream.remote = remote;
+        stream.configure(this.#settings);
+      }
+      return stream;
+    };
+    if (this.#waiting.length >= Math.max(this.#settings.backlog, LEAST_BACKLOG)) return void refuse(open);
+    this.#waiting.push(open);
     this.wake();
   }
 }
 
 /** Resets a connection that nobody accepted, as the kernel would. */
-function refuse(stream: NetStream): Promise<void> {
+function refuse(open: Arrival): Promise<void> {
+  const stream = open();
   stream.abortive = true;
   return stream.release();
 }

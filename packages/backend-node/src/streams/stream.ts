@@ -16,9 +16,8 @@ import {
 } from '@anyloop/core';
 import { type Dispatcher, Source } from '../dispatcher.js';
 import { failureFrom } from '../failures.js';
+import { ReadAhead } from './read-ahead.js';
 
-/** Reading pauses once this much has arrived that the loop has not taken. */
-const READ_AHEAD = 256 * 1024;
 /** The most that one write hands to Node, which cannot say how much of it the kernel has room for. */
 export const WRITE_LIMIT = 256 * 1024;
 
@@ -42,8 +41,7 @@ export class Stream<Inner extends Duplex = Duplex> extends Source implements Cha
   /** Whether Node has a write that it has not finished. There is one at most. */
   protected writing = false;
 
-  readonly #chunks: Uint8Array[] = [];
-  #buffered = 0;
+  readonly #input = new ReadAhead();
   #ended = false;
   #events: ChannelEvents | undefined;
   #receiving = false;
@@ -67,22 +65,18 @@ export class Stream<Inner extends Duplex = Duplex> extends Source implements Cha
 
   readiness(): number {
     if (this.failure) return READABLE | WRITABLE | HANGUP | ERROR;
-    const input = this.#ended ? READABLE | HANGUP : this.#buffered > 0 ? READABLE : 0;
+    const input = this.#ended ? READABLE | HANGUP : this.#input.isEmpty ? 0 : READABLE;
     return this.writing ? input : input | WRITABLE;
   }
 
   read(bytes: Uint8Array, start: number, length: number): Result {
-    if (this.#buffered === 0) return this.#ending() ?? WOULD_BLOCK;
+    if (this.#input.isEmpty) return this.#ending() ?? WOULD_BLOCK;
     let count = 0;
-    while (count < length && this.#chunks.length > 0) {
-      const chunk = this.#chunks[0] as Uint8Array;
-      const size = Math.min(chunk.length, length - count);
-      bytes.set(size === chunk.length ? chunk : chunk.subarray(0, size), start + count);
-      if (size === chunk.length) this.#chunks.shift();
-      else this.#chunks[0] = chunk.subarray(size);
-      count += size;
+    while (count < length && !this.#input.isEmpty) {
+      const chunk = this.#input.take(length - count);
+      bytes.set(chunk, start + count);
+      count += chunk.length;
     }
-    this.#buffered -= count;
     if (this.wantsInput) this.readOn();
     return count;
   }
@@ -162,7 +156,7 @@ export class Stream<Inner extends Duplex = Duplex> extends Source implements Cha
 
   async release(): Promise<void> {
     this.interest = 0;
-    this.#chunks.length = this.#buffered = 0;
+    this.#input.clear();
     // Input is dropped from here on, since the stream may not be able to finish until it has been read.
     this.inner.removeAllListeners('data').resume();
     await this.dispose();
@@ -188,7 +182,7 @@ export class Stream<Inner extends Duplex = Duplex> extends Source implements Cha
   }
 
   protected get wantsInput(): boolean {
-    return this.#buffered < READ_AHEAD;
+    return this.#input.hasRoom;
   }
 
   protected ended(): void {
@@ -224,8 +218,7 @@ export class Stream<Inner extends Duplex = Duplex> extends Source implements Cha
   }
 
   #arrived(chunk: Uint8Array): void {
-    this.#chunks.push(chunk);
-    this.#buffered += chunk.length;
+    this.#input.push(chunk);
     if (!this.wantsInput) this.inner.pause();
     this.wake();
   }
@@ -245,9 +238,8 @@ export class Stream<Inner extends Duplex = Duplex> extends Source implements Cha
   }
 
   #handOver(events: ChannelEvents): void {
-    while (this.#receiving && this.#chunks.length > 0) {
-      const chunk = this.#chunks.shift() as Uint8Array;
-      this.#buffered -= chunk.length;
+    while (this.#receiving && !this.#input.isEmpty) {
+      const chunk = this.#input.take();
       events.received(chunk, 0, chunk.length);
     }
     if (this.wantsInput) this.readOn();
