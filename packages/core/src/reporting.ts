@@ -11,11 +11,20 @@ const PEER_CAUSES = new Set([
   'ENOBUFS',
   'EHOSTUNREACH',
   'ENETUNREACH',
+  'EPROTO',
 ]);
+
+const blamed = new WeakSet<object>();
+
+/** Notes that a peer brought `error` about, where its code alone does not say so. */
+export function blamePeer(error: Error): Error {
+  blamed.add(error);
+  return error;
+}
 
 /** Whether any peer could bring this error about, so that printing it would let peers fill the log. */
 export function isCausedByPeer(error: unknown): boolean {
-  return PEER_CAUSES.has(errorCode(error) ?? '');
+  return PEER_CAUSES.has(errorCode(error) ?? '') || blamed.has(error as object);
 }
 
 /** What happens to an error that nobody asked for: it is printed, unless a peer caused it. */

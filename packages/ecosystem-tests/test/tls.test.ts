@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { connect, createSecureContext, createServer } from 'node:tls';
-import type { Loop, Socket } from 'anyloop';
+import type { Loop, Socket, SocketOptions } from 'anyloop';
 import { type ClientTlsOptions, type ServerTlsOptions, startTls } from 'anyloop/node';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { certificateFor, localhost } from './support/certificates.js';
 import { BACKENDS, collect, HOST, listen, listenWithNode, loopOn, runScript, tcp, text } from './support/network.js';
 
@@ -172,8 +172,111 @@ describe.each(BACKENDS)('startTls on %s', (backend) => {
     await Promise.all([slow.closed, aborted.closed, left.closed]);
   });
 
+  test.each(['close', 'reset', 'loop'] as const)(
+    'a %s during the handshake cancels it, on either side',
+    async (how) => {
+      for (const options of [trusting, { isServer: true, ...localhost } as const]) {
+        const loop = loopOn(backend);
+        const [socket] = await tcp(loop);
+        const outcome = startTls(socket, options).catch(({ code }) => code);
+        await loop.sleep(1);
+        await (how === 'loop' ? loop.close() : socket[how]());
+        expect(await outcome).toBe('ECANCELED');
+      }
+    },
+  );
+
+  test('timeout takes the place of handshakeTimeout', async () => {
+    const [one, other] = await tcp(loopOn(backend));
+    const options = { isServer: true, ...localhost, handshakeTimeout: 1 } as const;
+    await expect(startTls(one, options, { timeout: 30 })).rejects.toMatchObject({ code: 'ETIMEDOUT' });
+    await other.close();
+    const [alone] = await tcp(loopOn(backend));
+    await expect(startTls(alone, options)).rejects.toMatchObject({ code: 'ETIMEDOUT' });
+  });
+
+  /** A secure client and server, whose plain socket had `limits`. */
+  async function limited(loop: Loop, limits: SocketOptions) {
+    const [near, far] = await tcp(loop);
+    const both = Promise.all([startTls(near, trusting), startTls(far, { isServer: true, ...localhost })]);
+    far.setOptions(limits);
+    return both;
+  }
+
+  test("keeps the plain socket's maxQueuedBytes, and counts it in plaintext", async () => {
+    const [client, server] = await limited(loopOn(backend), { maxQueuedBytes: 100_000 });
+    await server.write(Buffer.alloc(100_000));
+    expect(await client.read(Buffer.alloc(1))).toBe(1);
+    await expect(server.write(Buffer.alloc(100_001))).rejects.toMatchObject({ code: 'ENOBUFS' });
+    await Promise.all([client.reset(), server.reset()]);
+  });
+
+  test("keeps the plain socket's idleTimeout, until it is given another", async () => {
+    const loop = loopOn(backend);
+    const [freed, kept] = [await handshake(loop), await handshake(loop)];
+    const [[client, server], [, idle]] = [await freed.both(), await kept.both()];
+    freed.plain[1].setOptions({ idleTimeout: 5 });
+    server.setOptions({ idleTimeout: 0 });
+    kept.plain[1].setOptions({ idleTimeout: 20 });
+    await expect(text(idle)).rejects.toMatchObject({ code: 'ETIMEDOUT' });
+    await server.write('x');
+    expect(await client.read(Buffer.alloc(1))).toBe(1);
+  });
+
+  test('a client needs a name to verify where the peer has no IP address', async () => {
+    const [near, far] = await loopOn(backend).pair();
+    await expect(startTls(near, { ca: localhost.cert })).rejects.toThrow(/"host" must be the name to verify/);
+    await far.close();
+    for (const way of [trusting, { checkServerIdentity: () => undefined }, { rejectUnauthorized: false }]) {
+      const [client, server] = await loopOn(backend).pair();
+      const accepted = startTls(server, { isServer: true, ...localhost });
+      const [secure] = await Promise.all([startTls(client, { ca: localhost.cert, ...way }), accepted]);
+      expect(secure.tls.authorized).toBe(true);
+    }
+  });
+
+  test('a session resumes although another server has shaken hands since', async () => {
+    const loop = loopOn(backend);
+    const resumable = { ...trusting, maxVersion: 'TLSv1.2' } as const;
+    const [first] = await (await handshake(loop, resumable)).both();
+    await (await handshake(loop, { rejectUnauthorized: false }, stranger)).both();
+    const [second] = await (await handshake(loop, { ...resumable, session: first.tls.getSession() })).both();
+    expect(second.tls.isSessionReused()).toBe(true);
+  });
+
+  const sendHttp = (plain: Socket) => plain.write('GET / HTTP/1.1\r\n\r\n');
+  const greet = (plain: Socket) => startTls(plain, { ...trusting, ...localhost });
+  const failLookup: ServerTlsOptions['SNICallback'] = (_name, done) => done(new Error('no such key'));
+  test.each([
+    ['plain HTTP', 0, {}, sendHttp],
+    ['a refused certificate', 0, { requestCert: true, ca: stranger.cert }, greet],
+    ['a broken record', 0, {}, (plain: Socket) => greet(plain).then(() => sendHttp(plain))],
+    ['the wrong key', 1, { key: stranger.key }, greet],
+    ['a failing SNICallback', 1, { SNICallback: failLookup }, greet],
+  ])('for %s, serve prints %i errors', async (_what, count, options, act) => {
+    const printed = vi.spyOn(console, 'error').mockImplementation(() => {});
+    onTestFinished(() => printed.mockRestore());
+    const loop = loopOn(backend);
+    const listener = await listen(loop);
+    let failures = 0;
+    const served = listener.serve(async (plain) => {
+      void listener.close();
+      try {
+        await text(await startTls(plain, { isServer: true, ...localhost, ...options }));
+      } catch (error) {
+        failures++;
+        throw error;
+      }
+    });
+    act(await loop.connect(listener.address)).catch(() => {});
+    await served;
+    expect([failures, printed.mock.calls.length]).toEqual([1, count]);
+  });
+
   test('says what a server is missing', async () => {
     const [one, other] = await tcp(loopOn(backend));
+    const [keyless] = await tcp(loopOn(backend));
+    await expect(startTls(keyless, { isServer: true, cert: localhost.cert })).rejects.toThrow(/"key" must be given/);
     await expect(startTls(one, { isServer: true })).rejects.toThrow(/"cert" must be given/);
     const options = { isServer: true, secureContext: createSecureContext(localhost) } as const;
     await expect(startTls(other, options)).rejects.toThrow(/pass "key" and "cert"/);

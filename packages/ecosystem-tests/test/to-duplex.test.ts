@@ -100,6 +100,22 @@ describe.each(BACKENDS)('toDuplex on %s', (backend) => {
     expect(await text(server)).toBe('last words');
   });
 
+  test('sends what waited behind a large write just before destroy', async () => {
+    const [client, server] = await tcp(loopOn(backend));
+    const stream = toDuplex(client);
+    for (const chunk of [Buffer.alloc(70_000), 'ta', Buffer.from('il')]) stream.write(chunk);
+    stream.destroy();
+    expect((await text(server)).slice(70_000)).toBe('tail');
+  });
+
+  test('ending towards a peer that has finished and gone is no error', async () => {
+    const [client, server] = await tcp(loopOn(backend));
+    const stream = toDuplex(client, { allowHalfOpen: true }).resume();
+    await Promise.all([server.shutdown(), once(stream, 'end')]);
+    await server.reset();
+    expect(await once(stream.end(), 'close')).toEqual([false]);
+  });
+
   test('destroy does not wait long for a peer that reads nothing', async () => {
     const [client] = await tcp(loopOn(backend));
     const stream = toDuplex(client);

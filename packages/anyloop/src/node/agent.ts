@@ -5,7 +5,7 @@ import type { TLSSocket } from 'node:tls';
 import type { Loop } from '@anyloop/core';
 import type { DialOptions } from './dial.js';
 import { SocketStream } from './socket-stream.js';
-import { TlsTransport } from './tls-transport.js';
+import { TlsTransport } from './tls/transport.js';
 import { connectWrapper } from './wrappers.js';
 
 /** The options of `https.Agent`, and the loop to connect on. */

@@ -5,8 +5,9 @@ import { Server as TlsServer } from 'node:tls';
 import { argumentError, type Listener, type ServeOptions, type Socket, throwLater } from '@anyloop/core';
 import { standInForHandle } from './server-control.js';
 import { SocketStream } from './socket-stream.js';
-import { TlsTransport } from './tls-transport.js';
-import { acceptTls, connectWrapper } from './wrappers.js';
+import { acceptTls } from './tls/accept.js';
+import { TlsTransport } from './tls/transport.js';
+import { connectWrapper } from './wrappers.js';
 
 /** A server keeps the options that it was made with as properties. The HTTP ones can also close idle connections. */
 type AnyServer = Server & ServerOpts & { blockList?: BlockList; closeIdleConnections?(): void };

@@ -1,7 +1,7 @@
 import { performance } from 'node:perf_hooks';
 
 /** The longest delay that Node's timers take. */
-const LONGEST_DELAY = 2 ** 31 - 1;
+export const LONGEST_DELAY = 2 ** 31 - 1;
 
 /**
  * The timer behind `setTimeout` on a stream: it rings once per stretch of silence.

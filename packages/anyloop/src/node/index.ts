@@ -4,5 +4,6 @@ export type { DialOptions } from './dial.js';
 export { fromDuplex } from './from-duplex.js';
 export type { StreamOptions } from './loop-stream.js';
 export { SocketStream, type SocketStreamOptions, toDuplex } from './socket-stream.js';
-export { type ClientTlsOptions, type SecureSocket, type ServerTlsOptions, startTls, type TlsDetails } from './tls.js';
+export { startTls } from './tls/start-tls.js';
+export type { ClientTlsOptions, SecureSocket, ServerTlsOptions, TlsDetails } from './tls/types.js';
 export { toWebStreams, type WebStreams } from './web-streams.js';

@@ -15,6 +15,7 @@ export interface StreamOptions {
 }
 
 type Callback = (error?: Error | null) => void;
+type Write = { chunk: Buffer | string; encoding: BufferEncoding };
 
 /** How long `destroy()` lets a write go on that the peer is holding up. */
 const DESTROY_GRACE = 1000;
@@ -51,7 +52,10 @@ export abstract class LoopStream extends Duplex {
   protected bind(socket: Socket): void {
     this.transport = socket;
     this.#closeSocket = socket.close.bind(socket);
-    void socket.closed.then(this.#fail);
+    void socket.closed.then((error) => {
+      if (!error) this.#ended('closed');
+      else if (!isGonePeer(error)) this.destroy(error);
+    });
     if (this.#wantsData) this._read();
     this.#releaseEarly();
   }
@@ -72,7 +76,7 @@ export abstract class LoopStream extends Duplex {
     else this.#acknowledge(this.#send(this.transport, chunk, encoding), callback);
   }
 
-  override _writev(writes: { chunk: Buffer | string; encoding: BufferEncoding }[], callback: Callback): void {
+  override _writev(writes: Write[], callback: Callback): void {
     if (!this.transport) {
       this.#wait(() => this._writev(writes, callback), callback);
       return;
@@ -89,11 +93,17 @@ export abstract class LoopStream extends Duplex {
 
   /** Sends what has been written, as node:net would have by now: node:http destroys right after an error response. */
   override _destroy(error: Error | null, callback: Callback): void {
+    if (this.blocked) this.#sendHeldBack();
     void this.#closeSocket?.(this.blocked ? { timeout: DESTROY_GRACE } : undefined);
     this.#resume?.();
     this.#releaseEarly(error ?? undefined);
     callback(error);
     process.nextTick(() => this.emit('close', error !== null));
+  }
+
+  /** Someone else has closed the socket. */
+  protected socketClosed(): void {
+    this.destroy();
   }
 
   /** Hands on a chunk that has arrived, and says whether more is welcome. */
@@ -128,12 +138,13 @@ export abstract class LoopStream extends Duplex {
   };
 
   #ended(how: 'end' | 'closed'): void {
-    if (how === 'closed') return void this.destroy();
+    if (this.destroyed) return;
+    if (how === 'closed') return void this.socketClosed();
     this.push(null);
     this.read(0);
   }
 
-  readonly #fail = (error: Error | undefined): void => {
+  readonly #fail = (error: Error): void => {
     this.destroy(error);
   };
 
@@ -155,6 +166,13 @@ export abstract class LoopStream extends Duplex {
       write.catch(this.#fail);
     }
     return borrowed;
+  }
+
+  /** Queues the writes that wait behind a blocked one. They are copied, since their callbacks will not wait for them. */
+  #sendHeldBack(): void {
+    for (const { chunk, encoding } of (this as unknown as { writableBuffer: Write[] }).writableBuffer) {
+      this.#send(this.transport as Socket, typeof chunk === 'string' ? chunk : Buffer.from(chunk), encoding);
+    }
   }
 
   #acknowledge(borrowed: boolean, callback: Callback): void {
@@ -189,8 +207,12 @@ export abstract class LoopStream extends Duplex {
 }
 
 /** node:net does not count it as an error that nobody is left to hear of the end. */
-function ignoreGonePeer(error: CodedError): void {
-  if (error.syscall !== 'shutdown') throw error;
+function isGonePeer(error: Error): boolean {
+  return (error as CodedError).syscall === 'shutdown';
+}
+
+function ignoreGonePeer(error: Error): void {
+  if (!isGonePeer(error)) throw error;
 }
 
 function closedBeforeConnection(): Error {

@@ -1,4 +1,4 @@
-import { SocketStream, type SocketStreamOptions } from './socket-stream.js';
+import { SocketStream, type SocketStreamOptions } from '../socket-stream.js';
 
 type Callback = (error?: Error | null) => void;
 
@@ -7,6 +7,9 @@ type Callback = (error?: Error | null) => void;
  * of its own, so while nothing has to wait, records pass straight through without a second round of that bookkeeping.
  */
 export class TlsTransport extends SocketStream {
+  /** Told when the socket is closed by its user or its loop, rather than through this stream. */
+  onCancel: (() => void) | undefined;
+
   constructor(options: SocketStreamOptions) {
     super({ ...options, autoDestroy: false });
   }
@@ -25,6 +28,11 @@ export class TlsTransport extends SocketStream {
     }
     second();
     return true;
+  }
+
+  protected override socketClosed(): void {
+    this.onCancel?.();
+    super.socketClosed();
   }
 
   protected override offer(chunk: Buffer): boolean {
