@@ -3,7 +3,8 @@ import { type Address, failureOf, type Result } from '@anyloop/core';
 import type { PosixAddon } from './addon.js';
 
 const LITTLE_ENDIAN = endianness() === 'LE';
-const IPV6_LENGTH = 16;
+/** The bytes in an IPv6 address. */
+export const IPV6_LENGTH = 16;
 
 /** Turns addresses into `sockaddr` bytes and back. */
 export class Sockaddr {

@@ -8,6 +8,7 @@ import type { BindSettings, DatagramSystem } from '../seam/datagrams.js';
 import { addressFrom, checkFlag, checkInteger } from '../validate.js';
 import { familyOf, reachable } from './destinations.js';
 import { settingsFrom } from './options.js';
+import { peerAt } from './peer.js';
 import { BoundSocket } from './socket.js';
 
 async function candidatesFor(engine: Engine, address: Address): Promise<Address[]> {
@@ -21,7 +22,7 @@ async function resolveEnds(engine: Engine, local: Address, remote: Address | und
   const remotes = await candidatesFor(engine, remote);
   const matching = locals.find((each) => remotes.some((other) => familyOf(other) === familyOf(each)));
   const chosen = matching ?? (locals[0] as Address);
-  return [chosen, reachable(familyOf(chosen), remotes, 'connect')];
+  return [chosen, peerAt(chosen, reachable(familyOf(chosen), remotes, 'connect'))];
 }
 
 async function open(

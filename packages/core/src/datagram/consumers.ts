@@ -11,7 +11,18 @@ import type { Arrival, Consumer, Inbox } from './inbox.js';
 
 const DEFAULT_CONCURRENCY = 1024;
 /** What answering fails with if the sender is gone, or gave an address that cannot be answered. */
-const UNANSWERABLE = new Set(['EDESTADDRREQ', 'EINVAL', 'EACCES', 'EPERM', 'ENOENT', 'EADDRNOTAVAIL']);
+const UNANSWERABLE = new Set([
+  'EDESTADDRREQ',
+  'EINVAL',
+  'EACCES',
+  'EPERM',
+  'ENOENT',
+  'EADDRNOTAVAIL',
+  'ENAMETOOLONG',
+  'EPROTOTYPE',
+  'ENOTDIR',
+  'ELOOP',
+]);
 
 function printUnlessExpected(error: unknown): void {
   const unanswerable = UNANSWERABLE.has(errorCode(error) ?? '') && (error as { syscall?: string }).syscall === 'send';

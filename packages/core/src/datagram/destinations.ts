@@ -1,8 +1,9 @@
 import type { Address, InetAddress } from '../api/common.js';
 import type { Engine } from '../engine/engine.js';
-import { formatAddress, systemError } from '../errors.js';
+import { systemError } from '../errors.js';
 import { isIpLiteral, resolveName } from '../resolve.js';
 import { addressFrom } from '../validate.js';
+import { isSamePeer } from './peer.js';
 
 /** The kinds of address, of which a socket speaks one. */
 export type Family = 'ipv4' | 'ipv6' | 'path';
@@ -30,12 +31,17 @@ export class Destinations {
   private lastHost: string | undefined;
   private last: InetAddress = { host: '', port: 0 };
   private readonly lookups = new Map<string, Promise<InetAddress[]>>();
+  private readonly family: Family;
+  /** The last address that was found to be `remote`. */
+  private lastMatch: Address | undefined;
 
   constructor(
     private readonly engine: Engine,
-    private readonly family: Family,
+    private readonly local: Address,
     readonly remote: Address | undefined,
-  ) {}
+  ) {
+    this.family = familyOf(local);
+  }
 
   /** The address for the driver, which is none on a connected socket. For a host name it is a promise. */
   check(to: Address | undefined): Address | undefined | Promise<Address> {
@@ -46,7 +52,10 @@ export class Destinations {
     const address = this.recall(to as InetAddress) ?? this.parse(to);
     if (this.remote === undefined) return address;
     // So that a handler can answer its `from` on any socket.
-    if (!(address instanceof Promise) && formatAddress(address) === formatAddress(this.remote)) return undefined;
+    if (!(address instanceof Promise) && (address === this.lastMatch || isSamePeer(this.local, this.remote, address))) {
+      this.lastMatch = address;
+      return undefined;
+    }
     throw systemError('EISCONN', 'send', this.remote, 'the socket is connected, and sends to that peer alone');
   }
 

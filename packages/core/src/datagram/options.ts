@@ -2,12 +2,11 @@ import type { DatagramOptions } from '../api/datagram.js';
 import type { Engine } from '../engine/engine.js';
 import { argumentError, unsupportedError } from '../errors.js';
 import { isIpLiteral } from '../resolve.js';
-import { checkInteger, checkObject, checkType, LARGEST_INT } from '../validate.js';
+import { checkFlag, checkInteger, checkObject, checkType, LARGEST_INT } from '../validate.js';
 import type { Family } from './destinations.js';
 
 type Rule = [check: (name: string, value: never) => void, needs?: 'multicast' | 'ecn' | 'bufferSizes'];
 
-const flag = (name: string, value: boolean): void => checkType(name, value, 'boolean');
 const between = (least: number, most: number) => (name: string, value: number) =>
   checkInteger(name, value, least, most);
 
@@ -26,10 +25,10 @@ export function checkGroup(group: string): void {
 }
 
 const RULES: Record<keyof DatagramOptions, Rule> = {
-  broadcast: [flag, 'multicast'],
+  broadcast: [checkFlag, 'multicast'],
   ttl: [between(1, 255)],
   multicastTtl: [between(0, 255), 'multicast'],
-  multicastLoopback: [flag, 'multicast'],
+  multicastLoopback: [checkFlag, 'multicast'],
   multicastInterface: [checkInterface, 'multicast'],
   ecn: [between(0, 3), 'ecn'],
   sendBufferSize: [between(1, LARGEST_INT), 'bufferSizes'],

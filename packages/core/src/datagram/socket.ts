@@ -1,9 +1,9 @@
-import type { Address, Options } from '../api/common.js';
+import type { Address, CodedError, Options } from '../api/common.js';
 import type { DatagramOptions, DatagramRead, DatagramReceiveOptions, DatagramSocket, Sender } from '../api/datagram.js';
 import type { Engine } from '../engine/engine.js';
 import { LoopResource } from '../engine/resource.js';
-import { admit, handled } from '../engine/wait.js';
-import { argumentError, closedError, errorCode, formatAddress, orThrow, systemError } from '../errors.js';
+import { admit, handled, rejected } from '../engine/wait.js';
+import { argumentError, closedError, formatAddress, orThrow, systemError } from '../errors.js';
 import { Readiness } from '../readiness/readiness.js';
 import type { DatagramSystem } from '../seam/datagrams.js';
 import { WOULD_BLOCK } from '../seam/errno.js';
@@ -41,7 +41,7 @@ export class BoundSocket extends LoopResource implements DatagramSocket, Endpoin
   ) {
     super(engine);
     this.family = familyOf(address);
-    this.destinations = new Destinations(engine, this.family, remote);
+    this.destinations = new Destinations(engine, address, remote);
     this.inbox = new Inbox(this);
     this.outbox = new Outbox(this);
     engine.setOwner(handle, this);
@@ -68,10 +68,9 @@ export class BoundSocket extends LoopResource implements DatagramSocket, Endpoin
       this.checkOpen('send');
       return this.outbox.send(bytes, this.destinations.check(to), options);
     } catch (error) {
-      // Only a wrong call should end the process if nobody is waiting.
-      const isMisuse =
-        errorCode(error)?.startsWith('ERR_') || (to === undefined && errorCode(error) === 'EDESTADDRREQ');
-      return isMisuse ? Promise.reject(error) : handled(Promise.reject(error));
+      // A peer can choose `to`, by sending from it, so an address that cannot be sent to is no mistake in the call.
+      const isUnreachable = to !== undefined && (error as CodedError).syscall === 'send';
+      return isUnreachable ? handled(Promise.reject(error)) : rejected(error);
     }
   }
 

@@ -1,10 +1,10 @@
 // The options of UDP sockets, which IPv4 and IPv6 spell differently.
 import { type DatagramOptions, failureOf, type Handle, type Result } from '@anyloop/core';
+import { IPV6_LENGTH } from '../sockaddr.js';
 import type { Sockets } from '../sockets.js';
 import type { DatagramAddon } from './addon.js';
 
 const IPV4_LENGTH = 4;
-const IPV6_LENGTH = 16;
 
 type Setting = [value: number | boolean | undefined, ipv4: number, ipv6: number];
 

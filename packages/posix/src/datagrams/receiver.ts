@@ -29,11 +29,13 @@ export class Receiver {
   }
 
   receiveUnix(fd: Handle, limit: number, sink: DatagramSink): Result {
-    for (let count = 0; count < limit; count++) {
+    let count = 0;
+    for (let tries = 0; tries < limit; tries++) {
       const result = this.receive(fd, this.wholeSlot, 1, sink);
       if (result < 0) return count || result;
+      count += result;
     }
-    return limit;
+    return count;
   }
 
   private receive(fd: Handle, slots: Int32Array, most: number, sink: DatagramSink): Result {
@@ -45,7 +47,8 @@ export class Receiver {
     for (let index = 0, row = 0; index < messages; index++, row += COLUMNS) {
       let start = table[row + START_COLUMN] as number;
       const length = table[row + LENGTH_COLUMN] as number;
-      if (length < 0) return length;
+      // It was too long for its slot. A part must not pass for the whole, and its sender must not end the receiving.
+      if (length < 0) continue;
       const end = start + length;
       const segment = table[row + SEGMENT_COLUMN] || length;
       const trafficClass = table[row + TRAFFIC_CLASS_COLUMN] as number;
