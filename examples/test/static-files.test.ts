@@ -1,6 +1,8 @@
-import { symlinkSync } from 'node:fs';
+import { realpathSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { createLoop } from 'anyloop';
+import { expect, onTestFinished, test } from 'vitest';
+import { respond } from '../static-files/respond.mjs';
 import { LARGE, serveSite } from './site.js';
 import { backends, exchange } from './start-server.js';
 
@@ -22,6 +24,21 @@ test('serves nothing that is hidden or outside its folder', async () => {
   symlinkSync(join(root, '../site-private.txt'), join(root, 'link'));
   const targets = ['/.env', '/../site-private.txt', '/..%2fsite-private.txt', '/%2e%2e%2f', '/link', '/empty/x'];
   expect(await statuses(port, targets.map(get).join(''))).toEqual(targets.map(() => 404));
+});
+
+test('tells nothing of the folders around its own', async () => {
+  const { port } = await serveSite();
+  expect(await statuses(port, get('/..%2fsite/index.html') + get('/..%2fother/index.html'))).toEqual([404, 404]);
+});
+
+test('a response to HEAD is not over until its write is', async () => {
+  const loop = createLoop();
+  onTestFinished(() => loop.close());
+  const stalled = new Error('the client never read it');
+  const write = Promise.reject(stalled);
+  write.catch(() => {});
+  const request = { method: 'HEAD', target: '/site.ts' };
+  await expect(respond(loop, realpathSync(import.meta.dirname), { write: () => write }, request)).rejects.toBe(stalled);
 });
 
 test('answers pipelined requests in order, and says what is wrong with a bad one', async () => {

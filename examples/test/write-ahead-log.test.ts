@@ -3,7 +3,7 @@ import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { simulate } from '@anyloop/backend-sim';
 import { createLoop } from 'anyloop';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { openLog, replaceLog } from '../write-ahead-log/log.mjs';
 import { temporaryFolder } from './site.js';
 import { backends } from './start-server.js';
@@ -83,3 +83,28 @@ test('confirms nothing behind a write that failed', () =>
     expect(outcomes.map(({ status }) => status)).toEqual(['rejected', 'rejected']);
     await expect(log.append('later')).rejects.toMatchObject({ code: 'ENOSPC' });
   }));
+
+test('confirms nothing behind a write whose failure it has yet to hear of', () =>
+  simulate({ seed: 1 }, async (sim) => {
+    const loop = sim.host('db');
+    await replaceLog(loop, PATH, []);
+    const file = await loop.open(PATH, 'r+');
+    vi.spyOn(loop, 'open').mockResolvedValueOnce(file);
+    const log = await openLog(loop, PATH);
+    vi.spyOn(file, 'write').mockRejectedValueOnce(new Error('failed before the sync'));
+    const outcomes = await Promise.allSettled([log.append('lost'), log.append('behind it')]);
+    expect(outcomes.map(({ status }) => status)).toEqual(['rejected', 'rejected']);
+  }));
+
+test('keeps what it confirms in a log whose rename was never made durable', async () => {
+  for (const seed of seeds.slice(0, 20)) {
+    await simulate({ seed, disk: { strictSync: true } }, async (sim) => {
+      const loop = sim.host('db');
+      vi.spyOn(loop, 'syncDirectory').mockResolvedValueOnce();
+      await replaceLog(loop, PATH, ['a']);
+      await (await openLog(loop, PATH)).append('b');
+      sim.crash('db');
+      expect(textsOf(await openLog(sim.host('db'), PATH))).toEqual(['a', 'b']);
+    });
+  }
+});

@@ -52,18 +52,20 @@ async function openOrCreate(loop, path) {
 }
 
 /** Reads the records, and cuts off what a crash tore, so that none of it can turn up behind new ones. */
-async function recover(file, path) {
+async function recover(loop, file, path) {
   const bytes = Buffer.alloc((await file.stat()).size + 1);
   const { records, size } = decode(bytes.subarray(0, await file.read(bytes, 0)));
   if (String(records.shift()) !== SIGNATURE) throw new Error(`${path} is not a log, and has been left as it is`);
   await Promise.all([file.truncate(size), file.sync()]);
+  // The last process may have died between renaming the log and making that durable.
+  await loop.syncDirectory(dirname(path));
   return { records, size };
 }
 
 /** Opens or creates a log, and gives the records that it holds. */
 export async function openLog(loop, path) {
   const file = await openOrCreate(loop, path);
-  let { records, size } = await recover(file, path).catch(async (error) => {
+  let { records, size } = await recover(loop, file, path).catch(async (error) => {
     await file.close();
     throw error;
   });
@@ -80,6 +82,8 @@ export async function openLog(loop, path) {
     });
     size += frame.length;
     await Promise.all([writing, file.sync({ dataOnly: true })]);
+    // The sync says nothing of a write that had failed just before it, unheard of as yet.
+    if (failure) throw failure;
   }
 
   return { records, append, close: () => file.close() };

@@ -15,7 +15,10 @@ export interface File extends Resource {
   read(buffer: Uint8Array, position: number, options?: Options): Promise<number>;
   /** Writes everything at `position`. Leave `data` unchanged until the promise settles. */
   write(data: Uint8Array | string | readonly Uint8Array[], position: number): Promise<void>;
-  /** Makes all earlier writes durable. Once it has failed it keeps failing, because the data may be gone. */
+  /**
+   * Makes the earlier writes that succeed durable. It rejects if one that is still under way fails, but says nothing of
+   * one that has failed already: check each write's own promise. Once the disk has failed a sync, all later ones fail.
+   */
   sync(options?: { dataOnly?: boolean }): Promise<void>;
   stat(): Promise<FileStat>;
   /** Sets the length, after all earlier writes. */

@@ -2,8 +2,8 @@ import type { Options } from '../api/common.js';
 import type { File, FileStat } from '../api/file.js';
 import type { Engine } from '../engine/engine.js';
 import { LoopResource } from '../engine/resource.js';
-import { admit, handled, Wait } from '../engine/wait.js';
-import { argumentError, cancelledError, closedError, errorCode, systemError } from '../errors.js';
+import { admit, handled, rejected, Wait } from '../engine/wait.js';
+import { argumentError, cancelledError, closedError, systemError } from '../errors.js';
 import type { Failure } from '../seam/errno.js';
 import type { FileSystem } from '../seam/files.js';
 import type { Handle } from '../seam/system.js';
@@ -84,8 +84,8 @@ export class OpenFile extends LoopResource implements File, ReadSource {
       this.checkWritable(position, bytes.length);
       return this.changes.write(bytes, position);
     } catch (error) {
-      const rejection = Promise.reject(error);
-      return this.handle < 0 && errorCode(error) === 'EBADF' ? handled(rejection) : rejection;
+      // While the file is open, EBADF means the wrong access mode, which is a mistake in the call.
+      return this.handle < 0 ? rejected(error) : Promise.reject(error);
     }
   }
 
