@@ -6,7 +6,7 @@ const HANGS = /Still not finished/;
 
 /** For each liar, a case that catches it, and how that case fails. */
 const catches: Record<string, [name: string, failure: RegExp]> = {
-  dropsEvents: ['readiness: writable waits for room', HANGS],
+  dropsEvents: ['readiness: level repeats for writable', HANGS],
   hidesHangups: ['readiness: hangup is set before the end has been read', HANGS],
   repeatsEdges: ['descriptors: edge fires for each arrival', /events came that should not have/],
   spins: ['fairness: a loop with waiting operations uses no CPU', /The loop spins/],

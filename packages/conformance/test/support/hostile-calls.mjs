@@ -111,6 +111,10 @@ function attack(entry) {
   const values = signature.map((kind) => (kind === 'number' && !entry.signature ? 0 : kinds[kind]()));
   // The posix addon's ids start above 1, where a number could otherwise be one of Node's descriptors.
   if (/\.(arm|close)\w+Waker$/.test(entry.name) && signature[0] === 'number') values[0] = random(64);
+  // This one closes its descriptor later, by when a number that is in use here could be anything's.
+  if (entry.name === 'posix.closeInBackground' && signature[0] === 'number') {
+    values[0] = signature[1] === 'callback' && random(2) ? openSync('file', 'r') : pick([-1, 2 ** 31 - 1]);
+  }
   try {
     entry.call(...values.slice(0, random(10) === 0 ? random(MOST_ARGUMENTS) : undefined));
     entry.signature = signature;
