@@ -86,6 +86,8 @@ function open(port: LoopPort, options: UringOptions): Driver {
       ...base,
       capabilities: { ...base.capabilities, nativeFiles: true },
       files,
+      // Batching is the ring's job, and its channels rely on the adapter answering at once.
+      batchCalls: undefined,
       proactor: {
         open: (handle, _kind, events) =>
           system.isPlainSocket(handle) ? new RingChannel(context, handle, events) : undefined,

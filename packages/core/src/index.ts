@@ -12,6 +12,7 @@ export * from './file/index.js';
 export { type LoopSettings, openLoop } from './loop.js';
 export * from './reporting.js';
 export * from './seam/backend.js';
+export type * from './seam/batch-calls.js';
 export type * from './seam/clock.js';
 export type * from './seam/datagrams.js';
 export * from './seam/errno.js';

@@ -43,6 +43,34 @@ int32_t Send(int32_t fd, Slice bytes) {
   return Uninterrupted([&] { return send(fd, bytes.data, bytes.size, platform::kSendFlags); });
 }
 
+bool HasCount(Ints fds, Ints results, int32_t count) {
+  return count >= 0 && static_cast<size_t>(count) <= fds.size && static_cast<size_t>(count) <= results.size;
+}
+
+// The two calls of seam/batch-calls.ts in core.
+int32_t ReceiveEach(Ints fds, int32_t count, Slice room, Ints results) {
+  constexpr size_t kAmple = 16 * 1024;
+  if (!HasCount(fds, results, count)) return -EINVAL;
+  int32_t index = 0;
+  for (; index < count && room.size >= kAmple; index++) {
+    const int32_t result = fds[index] < 0 ? -EBADF : Receive(fds[index], room);
+    results[index] = result;
+    if (result > 0) room = {{room.data + result, room.size - result}};
+  }
+  return index;
+}
+
+int32_t SendEach(Ints fds, int32_t count, Slice bytes, Ints results) {
+  if (!HasCount(fds, results, count)) return -EINVAL;
+  for (int32_t index = 0; index < count; index++) {
+    const size_t length = static_cast<uint32_t>(results[index]);
+    if (length > bytes.size) return -EINVAL;
+    results[index] = fds[index] < 0 ? -EBADF : Send(fds[index], {{bytes.data, length}});
+    bytes = {{bytes.data + length, bytes.size - length}};
+  }
+  return 0;
+}
+
 int32_t AddressOf(int32_t fd, bool peer, Bytes address) {
   socklen_t length = LengthOf(address);
   const int result = (peer ? getpeername : getsockname)(fd, AsAddress(address), &length);
@@ -103,6 +131,8 @@ void ExportSockets(Napi::Object exports) {
   Export<Accept>(exports, "accept");
   Export<Receive>(exports, "receive");
   Export<Send>(exports, "send");
+  Export<ReceiveEach>(exports, "receiveEach");
+  Export<SendEach>(exports, "sendEach");
   Export<AddressOf>(exports, "addressOf");
   Export<GetOption>(exports, "getOption");
   Export<SetOption>(exports, "setOption");

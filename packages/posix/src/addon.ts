@@ -15,6 +15,15 @@ type Constant =
 
 type SliceCall = (fd: number, bytes: Uint8Array, start: number, length: number) => Result;
 
+type BatchCall = (
+  fds: Int32Array,
+  count: number,
+  bytes: Uint8Array,
+  start: number,
+  length: number,
+  results: Int32Array,
+) => Result;
+
 /** The calls of native/zero_copy.cc, which only Linux has. */
 export interface ZeroCopyCalls {
   readonly PAGE_SIZE: number;
@@ -50,6 +59,8 @@ export interface PosixAddon extends Readonly<Record<Constant, number>>, Partial<
   accept(listener: number, peer: Uint8Array): Result;
   receive: SliceCall;
   send: SliceCall;
+  receiveEach: BatchCall;
+  sendEach: BatchCall;
   addressOf(fd: number, peer: boolean, address: Uint8Array): Result;
   getOption(fd: number, level: number, name: number, value: Uint8Array): Result;
   setOption(fd: number, level: number, name: number, value: Uint8Array): Result;

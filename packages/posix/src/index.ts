@@ -1,5 +1,6 @@
 import type { Driver } from '@anyloop/core';
 import { posixAddon } from './addon.js';
+import { batchCalls } from './batch-calls.js';
 import { PosixDatagrams } from './datagrams/index.js';
 import { PosixFiles } from './files.js';
 import { Sockets } from './sockets.js';
@@ -11,7 +12,7 @@ export type { PosixSystem } from './system.js';
 export { setupFailed, Waker } from './waker.js';
 
 /** All of a Unix driver but its way of waiting. */
-export interface PosixParts extends Pick<Driver, 'capabilities' | 'datagrams' | 'files'> {
+export interface PosixParts extends Pick<Driver, 'capabilities' | 'batchCalls' | 'datagrams' | 'files'> {
   readonly system: PosixSystem;
 }
 
@@ -19,6 +20,7 @@ export interface PosixParts extends Pick<Driver, 'capabilities' | 'datagrams' | 
 export function openPosix(backend: string): PosixParts {
   const addon = posixAddon(backend);
   const sockets = new Sockets(addon);
+  const system = new PosixSystem(sockets);
   return {
     capabilities: {
       realHost: true,
@@ -30,7 +32,8 @@ export function openPosix(backend: string): PosixParts {
       abstractAddresses: process.platform === 'linux' || process.platform === 'android',
       reusePort: addon.SO_REUSEPORT_BALANCED >= 0,
     },
-    system: new PosixSystem(sockets),
+    system,
+    batchCalls: batchCalls(addon, system),
     datagrams: new PosixDatagrams(sockets),
     files: new PosixFiles(backend),
   };

@@ -31,7 +31,7 @@ const SEND_FAILURES = new Map([
 ]);
 const LONGEST_KEEP_ALIVE_SECONDS = 32_767;
 
-function portableSend(result: Result): Result {
+export function portableSend(result: Result): Result {
   return result >= 0 ? result : (SEND_FAILURES.get(result) ?? result);
 }
 

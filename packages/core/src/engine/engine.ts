@@ -1,3 +1,4 @@
+import { Batches } from '../adapter/batches.js';
 import type { Capabilities } from '../api/capabilities.js';
 import { closedError, unsupportedError } from '../errors.js';
 import type { Backend, Driver, LoopPort } from '../seam/backend.js';
@@ -23,6 +24,7 @@ export class Engine {
   readonly turns: Turns;
   readonly interests: Interests;
   readonly deadlines: Deadlines;
+  readonly batches: Batches | undefined;
   /** All that is open, in no order. */
   readonly resources: LoopResource[] = [];
   /** Sockets, listeners and watched descriptors, by handle. */
@@ -40,7 +42,11 @@ export class Engine {
   constructor(backend: Backend, emulate: LoopPort['emulate']) {
     this.name = backend.name;
     this.driver = backend.open({
-      batch: (deliver) => this.turns.batch(deliver),
+      batch: (deliver) =>
+        this.turns.batch(() => {
+          deliver();
+          this.batches?.flushReads();
+        }),
       ready: (handle, events) => {
         this.counters.events++;
         this.interests.dispatch(handle, events);
@@ -51,6 +57,7 @@ export class Engine {
     this.system = this.driver.system;
     this.clock = this.driver.clock ?? new HostClock();
     this.capabilities = capabilitiesOf(this.driver);
+    this.batches = this.driver.batchCalls && new Batches(this.driver.batchCalls);
     this.turns = new Turns(this.clock, this.counters, (last) => this.submit(last));
     this.interests = new Interests(this.driver.reactor, () => this.turns.request());
     this.deadlines = new Deadlines(this.clock, (deliver) => this.turns.batch(deliver));
@@ -103,9 +110,9 @@ export class Engine {
   }
 
   flushAtExit(): void {
-    this.driver.flush?.();
+    this.submit(false);
     for (const resource of [...this.resources]) resource.flushAtExit?.();
-    this.driver.flush?.();
+    this.submit(false);
   }
 
   async close(): Promise<void> {
@@ -120,8 +127,10 @@ export class Engine {
     await this.driver.close();
   }
 
-  private submit(last: boolean): void {
+  /** Hands the round's work to the kernel. `last` says that the thread may sleep next. */
+  submit(last: boolean): void {
     if (this.driverClosed) return;
+    this.batches?.flushSends();
     // A connection that is read, answered and closed within one turn is never registered at all.
     if (last) this.interests.apply();
     this.driver.flush?.();

@@ -1,4 +1,5 @@
 import type { Capabilities } from '../api/capabilities.js';
+import type { BatchCalls } from './batch-calls.js';
 import type { Clock } from './clock.js';
 import type { DatagramSystem } from './datagrams.js';
 import type { Awaitable } from './errno.js';
@@ -50,6 +51,7 @@ export interface Driver {
   readonly reactor: Reactor;
   /** Without one, the adapter builds completions from `system` and `reactor`. */
   readonly proactor?: Proactor;
+  readonly batchCalls?: BatchCalls;
   readonly datagrams?: DatagramSystem;
   /** Node's thread pool by default. */
   readonly files?: FileSystem;

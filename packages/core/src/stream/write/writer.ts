@@ -193,7 +193,7 @@ export class Writer implements Task {
       before = this.stream.bytesWritten;
       if (this.state === 'blocked') this.state = 'idle';
       this.flush();
-      this.stream.engine.driver.flush?.();
+      this.stream.engine.submit(false);
     }
   }
 
