@@ -42,12 +42,16 @@ export function currentLength(bytes: Uint8Array): number {
   return (lengthGetter as () => number).call(bytes);
 }
 
+/** Finding a method through a Buffer's long prototype chain costs as much as a small copy. */
+const setBytes = Uint8Array.prototype.set;
+
 /** Copies `length` bytes between arrays that the caller knows to be long enough. */
 export function copyBytes(source: Uint8Array, start: number, length: number, target: Uint8Array, at: number): void {
   if (length <= LONGEST_BYTE_LOOP) {
     for (let index = 0; index < length; index++) target[at + index] = source[start + index] as number;
   } else {
-    target.set(
+    setBytes.call(
+      target,
       length === source.length ? source : new Uint8Array(source.buffer, source.byteOffset + start, length),
       at,
     );

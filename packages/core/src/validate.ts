@@ -9,14 +9,15 @@ export const LARGEST_INT = 2 ** 31 - 1;
 const typedArray: object = Object.getPrototypeOf(Uint8Array.prototype);
 const realType = Object.getOwnPropertyDescriptor(typedArray, Symbol.toStringTag)?.get as (this: unknown) => unknown;
 
-function isHonest(bytes: Uint8Array): boolean {
-  const length = currentLength(bytes);
-  return length === 0 || length === bytes.length;
+/** A Uint8Array's length, also one from another realm. -1 for anything else, and for one that lies about its length. */
+function honestLength(value: unknown): number {
+  if (realType.call(value) !== 'Uint8Array') return -1;
+  const length = currentLength(value as Uint8Array);
+  return length === 0 || length === (value as Uint8Array).length ? length : -1;
 }
 
-/** True of arrays from another realm too, such as a test runner's sandbox, but not of one that lies about its length. */
 export function isBytes(value: unknown): value is Uint8Array {
-  return realType.call(value) === 'Uint8Array' && isHonest(value as Uint8Array);
+  return honestLength(value) >= 0;
 }
 
 export function checkBytes(name: string, value: unknown): asserts value is Uint8Array {
@@ -41,12 +42,12 @@ export function byteLengthOf(data: Uint8Array | string | readonly Uint8Array[]):
 }
 
 function attachedLength(name: string, bytes: unknown, expected: string): number {
-  if (!isBytes(bytes)) throw argumentError('ERR_INVALID_ARG_TYPE', name, expected, bytes);
-  const length = currentLength(bytes);
+  const length = honestLength(bytes);
   if (length > 0) return length;
+  if (length < 0) throw argumentError('ERR_INVALID_ARG_TYPE', name, expected, bytes);
   try {
     // A detached array looks empty, but no method of it works. Sending nothing in its place would lose data silently.
-    bytes.at(0);
+    (bytes as Uint8Array).at(0);
     return 0;
   } catch {
     throw detachedError('write');

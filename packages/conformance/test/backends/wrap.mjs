@@ -20,6 +20,8 @@ export function wrap(base, changes) {
       return {
         ...driver,
         system: change('system', system, port),
+        // These would go around a changed `read` or `write`.
+        batchCalls: changes.system ? undefined : driver.batchCalls,
         reactor: change('reactor', driver.reactor),
         proactor: changes.channel || changes.events ? { open } : driver.proactor,
       };
