@@ -24,7 +24,7 @@ describe.each(pages)('%s', (page) => {
   const programs = [...read(page).matchAll(/^```js\n(.*?)^```$/gms)].map(([, program]) => program);
 
   test.each(programs.map((program, index) => [index + 1, program]))('program %i runs', async (_, program) => {
-    const options = { cwd: root, timeout: 50_000 };
+    const options = { cwd: root, timeout: 50_000, env: { ...process.env, VITEST: undefined } };
     const { stdout } = await promisify(execFile)(process.execPath, ['--input-type=module', '-e', program], options);
     for (const [, promised] of program.matchAll(/\/\/ prints: (.*)$/gm)) expect(stdout).toContain(promised);
   });

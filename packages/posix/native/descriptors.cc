@@ -44,7 +44,7 @@ int32_t Adopt(Napi::Env env, int32_t fd) {
 
 int32_t Close(Napi::Env env, int32_t fd) { return Descriptors::Of(env).Close(fd); }
 void Disown(Napi::Env env, int32_t fd) { Descriptors::Of(env).Disown(fd); }
-int32_t Duplicate(int32_t fd) { return Checked(fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)); }
+int32_t Duplicate(Napi::Env env, int32_t fd) { return Descriptors::Of(env).Own(Checked(DuplicateOf(fd))); }
 int32_t StatusFlags(int32_t fd) { return Checked(fcntl(fd, F_GETFL)); }
 
 int32_t Read(int32_t fd, Slice bytes) {

@@ -25,6 +25,9 @@ class Descriptors : public Object {
   std::vector<bool> owned_;
 };
 
+// Never a standard stream's number, and not inherited by children.
+inline int DuplicateOf(int fd) { return fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1); }
+
 // O_NONBLOCK belongs to every process that shares a descriptor, so on an adopted one it lasts for one call only.
 class NonBlockingScope {
  public:

@@ -1,6 +1,7 @@
 // Closing a file on the thread pool and, on Linux, reading from the page cache without waiting for the disk.
 #include "anyloop/bind.h"
 #include "anyloop/unix.h"
+#include "descriptors.h"
 #include "exports.h"
 
 #ifdef __linux__
@@ -30,8 +31,10 @@ struct Closing {
   }
 };
 
-// If this fails, the file has been closed on this thread.
+// The thread owns `file` up to this call, so that ending at any moment leaks nothing. If this fails, the file has been
+// closed on this thread.
 int32_t CloseInBackground(Napi::Env env, int32_t file, Napi::Function on_closed) {
+  if (!Descriptors::Of(env).Disown(file)) return -EBADF;
   auto closing = std::make_unique<Closing>();
   closing->file = UniqueFd(file);
   closing->on_closed = Napi::Persistent(on_closed);

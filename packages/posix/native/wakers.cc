@@ -11,8 +11,6 @@
 namespace anyloop {
 namespace {
 
-UniqueFd Duplicate(int fd) { return UniqueFd(fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)); }
-
 // Watches from inside Node's own loop.
 class LoopWaker : public Object {
  public:
@@ -112,7 +110,7 @@ class ThreadWaker : public Object, WaiterThread::Wait {
 
 template <typename Waker>
 int32_t Open(Napi::Env env, int32_t fd, Napi::Function on_wake) {
-  UniqueFd duplicate = Duplicate(fd);
+  UniqueFd duplicate(DuplicateOf(fd));
   if (!duplicate) return -errno;
   auto waker = std::make_unique<Waker>();
   const int32_t result = waker->Start(env, std::move(duplicate), on_wake);

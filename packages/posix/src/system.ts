@@ -184,7 +184,10 @@ export class PosixSystem implements System {
   }
 
   duplicate(handle: Handle): Result {
-    return this.addon.duplicate(handle);
+    const fd = this.addon.duplicate(handle);
+    // It must outlive this thread.
+    this.addon.disown(fd);
+    return fd;
   }
 
   getOption(handle: Handle, level: number, name: number, value: Uint8Array): Result {
