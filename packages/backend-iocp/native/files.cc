@@ -13,6 +13,11 @@ int32_t DuplicateDescriptor(Port* port, int32_t fd) {
   HANDLE handle = handle_of(fd);
   // The runtime's two ways of saying "none" are, to the kernel, this process and this thread.
   if (NumberOf(handle) <= 0) return Failure(ERROR_INVALID_HANDLE);
+  // A socket passes for a pipe, but only Winsock may duplicate or close it.
+  int type, size = sizeof type;
+  if (getsockopt(reinterpret_cast<SOCKET>(handle), SOL_SOCKET, SO_TYPE, reinterpret_cast<char*>(&type), &size) == 0) {
+    return Failure(ERROR_NOT_SUPPORTED);
+  }
   if (!DuplicateHandle(process, handle, process, &handle, 0, FALSE, DUPLICATE_SAME_ACCESS)) return LastFailure();
   return port->Own(handle, Resource::Kind::kInherited);
 }
@@ -38,6 +43,9 @@ int32_t TypeOfHandle(Port* port, int32_t handle) {
   DWORD mode;
   if (type == FILE_TYPE_CHAR && GetConsoleMode(resource->handle(), &mode)) return HANDLE_CONSOLE;
   if (type != FILE_TYPE_PIPE) return HANDLE_FILE;
+  // A non-blocking pipe cuts writes short, and never waits for data.
+  const bool has_mode = GetNamedPipeHandleStateW(resource->handle(), &mode, nullptr, nullptr, nullptr, nullptr, 0);
+  if (has_mode && (mode & PIPE_NOWAIT)) return Failure(ERROR_NOT_SUPPORTED);
   return IsOverlapped(resource->handle()) ? HANDLE_OVERLAPPED_PIPE : HANDLE_SYNCHRONOUS_PIPE;
 }
 

@@ -22,7 +22,10 @@ void CALLBACK RunBlockingCall(PTP_CALLBACK_INSTANCE instance, void* context) {
   CallbackMayRunLong(instance);
   auto& operation = *static_cast<Operation*>(context);
   const int32_t result = operation.blocking_call(operation);
-  PostQueuedCompletionStatus(operation.port, static_cast<DWORD>(result), kFromThread, &operation);
+  // The port cannot close without this packet.
+  while (!PostQueuedCompletionStatus(operation.port, static_cast<DWORD>(result), kFromThread, &operation)) {
+    Sleep(kMomentMs);
+  }
 }
 
 }  // namespace

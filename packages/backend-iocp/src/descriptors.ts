@@ -45,8 +45,9 @@ function adoptDescriptor(port: CompletionPort, fd: number): Stream | Failure {
     closeSync(fd);
     return new InheritedPipe(port, handle, type === addon.HANDLE_SYNCHRONOUS_PIPE);
   }
-  // A console reads keys and writes UTF-16, which makes it no stream of bytes.
-  const refusal = type === addon.HANDLE_CONSOLE ? 'ENOTSUP' : fstatSync(fd).isDirectory() ? 'EISDIR' : undefined;
+  // A console reads keys and writes UTF-16, which makes it no stream of bytes. Nor is a non-blocking pipe one.
+  const refusal =
+    type < 0 || type === addon.HANDLE_CONSOLE ? 'ENOTSUP' : fstatSync(fd).isDirectory() ? 'EISDIR' : undefined;
   if (refusal === undefined) return new AdoptedFile(port, handle, fd);
   port.release(handle);
   return failureOf(refusal);
