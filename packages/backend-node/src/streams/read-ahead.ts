@@ -1,21 +1,19 @@
+import { Queue } from '@anyloop/core';
+
 /** Reading pauses once what the loop has not taken costs this much memory. */
 const LIMIT = 256 * 1024;
 /** About what a chunk costs besides its bytes. A peer chooses how small they are. */
 const CHUNK_OVERHEAD = 256;
 
-interface Link {
-  chunk: Uint8Array;
-  next: Link | undefined;
-}
-
 /** The chunks that Node has read and the loop has not taken, oldest first. */
 export class ReadAhead {
-  #first: Link | undefined;
-  #last: Link | undefined;
+  #chunks = new Queue<Uint8Array>();
+  /** How much of the oldest chunk has been taken. */
+  #taken = 0;
   #cost = 0;
 
   get isEmpty(): boolean {
-    return this.#first === undefined;
+    return this.#chunks.length === 0;
   }
 
   get hasRoom(): boolean {
@@ -23,30 +21,28 @@ export class ReadAhead {
   }
 
   push(chunk: Uint8Array): void {
-    const link = { chunk, next: undefined };
-    if (this.#last) this.#last.next = link;
-    else this.#first = link;
-    this.#last = link;
+    this.#chunks.push(chunk);
     this.#cost += chunk.length + CHUNK_OVERHEAD;
   }
 
   /** Takes the oldest chunk, or `most` bytes of it. There must be one. */
   take(most = Infinity): Uint8Array {
-    const first = this.#first as Link;
-    const { chunk } = first;
-    if (chunk.length > most) {
-      first.chunk = chunk.subarray(most);
+    const oldest = this.#chunks.first as Uint8Array;
+    const rest = this.#taken === 0 ? oldest : oldest.subarray(this.#taken);
+    if (rest.length > most) {
+      this.#taken += most;
       this.#cost -= most;
-      return chunk.subarray(0, most);
+      return rest.subarray(0, most);
     }
-    this.#first = first.next;
-    if (!first.next) this.#last = undefined;
-    this.#cost -= chunk.length + CHUNK_OVERHEAD;
-    return chunk;
+    this.#chunks.shift();
+    this.#taken = 0;
+    this.#cost -= rest.length + CHUNK_OVERHEAD;
+    return rest;
   }
 
   clear(): void {
-    this.#first = this.#last = undefined;
+    this.#chunks = new Queue();
+    this.#taken = 0;
     this.#cost = 0;
   }
 }

@@ -1,1 +1,0 @@
-export { ThreadPoolFiles } from './thread-pool.js';
