@@ -38,7 +38,7 @@ export class Ring {
     this.requests = new Int32Array(256 * addon.REQUEST_WORDS);
     this.completions = new Int32Array(BATCH_SIZE * addon.COMPLETION_WORDS);
     const reap = (): void => this.reap();
-    this.waker = new Waker('uring', addon.descriptor(id), () => port.batch(reap));
+    this.waker = new Waker('uring', addon.descriptor(id), (stepping) => port.batch(reap, stepping));
   }
 
   receive(fd: Handle): void {

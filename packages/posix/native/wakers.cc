@@ -51,9 +51,12 @@ class LoopWaker : public Object {
     const Watch& watch = *static_cast<Watch*>(poll->data);
     const napi_env env = watch.env;
     const Napi::HandleScope scope{Napi::Env(env)};
-    napi_value on_wake, error;
-    if (napi_get_reference_value(env, watch.on_wake, &on_wake) != napi_ok) return;
-    if (napi_make_callback(env, nullptr, on_wake, on_wake, 0, nullptr, nullptr) == napi_ok) return;
+    napi_value step, error;
+    if (napi_get_reference_value(env, watch.on_wake, &step) != napi_ok) return;
+    // Node runs the microtasks and ticks at the end of each call.
+    while (napi_make_callback(env, nullptr, step, step, 0, nullptr, &step) == napi_ok) {
+      if (!Napi::Value(env, step).IsFunction()) return;
+    }
     bool threw = false;
     napi_is_exception_pending(env, &threw);
     if (threw && napi_get_and_clear_last_exception(env, &error) == napi_ok) napi_fatal_exception(env, error);

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { backendUnavailable, type Result } from '@anyloop/core';
+import { backendUnavailable, type Result, type Step } from '@anyloop/core';
 import { ADDON_REMEDY, loadAddon } from '@anyloop/native';
 
 type Constant =
@@ -72,7 +72,7 @@ export interface PosixAddon extends Readonly<Record<Constant, number>>, Partial<
   sendDescriptors(fd: number, bytes: Uint8Array, start: number, length: number, descriptors: Int32Array): Result;
   receiveDescriptors(fd: number, bytes: Uint8Array, start: number, length: number, arrived: Int32Array): Result;
 
-  openLoopWaker(fd: number, onWake: () => void): Result;
+  openLoopWaker(fd: number, onWake: Step): Result;
   closeLoopWaker(waker: number): void;
   openThreadWaker(fd: number, onWake: () => void): Result;
   armThreadWaker(waker: number): void;

@@ -1,4 +1,4 @@
-import { backendUnavailable, type CodedError, codeOf, type Failure } from '@anyloop/core';
+import { backendUnavailable, type CodedError, codeOf, type Failure, type Step } from '@anyloop/core';
 import { type PosixAddon, posixAddon } from './addon.js';
 
 /** Bun aborts in `uv_poll_start` and Deno's fires only once, though both export it. */
@@ -10,18 +10,21 @@ export function setupFailed(backend: string, syscall: string, failure: Failure):
   return backendUnavailable(backend, `${syscall} failed with ${codeOf(failure)}`, remedy);
 }
 
-/** Calls `onReadable` whenever a backend's descriptor is readable, without keeping the process alive. */
+/**
+ * Calls `onReadable` whenever a backend's descriptor is readable, without keeping the process alive. Its argument and
+ * its result are those of `LoopPort.batch`.
+ */
 export class Waker {
   private readonly addon: PosixAddon;
   private id: number;
 
-  constructor(backend: string, fd: number, onReadable: () => void) {
+  constructor(backend: string, fd: number, onReadable: (stepping: boolean) => Step | undefined) {
     this.addon = posixAddon(backend);
     this.id = HOST_HAS_LIBUV
-      ? this.addon.openLoopWaker(fd, onReadable)
+      ? this.addon.openLoopWaker(fd, () => onReadable(true))
       : this.addon.openThreadWaker(fd, () => {
           if (this.id < 0) return;
-          onReadable();
+          onReadable(false);
           // After the turn's own flush, which may well consume what made the descriptor readable again.
           setImmediate(() => this.id >= 0 && this.addon.armThreadWaker(this.id));
         });

@@ -11,10 +11,10 @@ import { flushOnExit, forgetOnExit } from './exit.js';
 import { HostClock } from './host-clock.js';
 import { Interests } from './interests.js';
 import type { LoopResource } from './resource.js';
-import { type Task, Turns } from './turns.js';
+import { type Kernel, type Task, Turns } from './turns.js';
 
 /** The machinery that a loop's resources share. */
-export class Engine {
+export class Engine implements Kernel {
   readonly name: string;
   readonly driver: Driver;
   readonly system: System;
@@ -42,11 +42,7 @@ export class Engine {
   constructor(backend: Backend, emulate: LoopPort['emulate']) {
     this.name = backend.name;
     this.driver = backend.open({
-      batch: (deliver) =>
-        this.turns.batch(() => {
-          deliver();
-          this.batches?.flushReads();
-        }),
+      batch: (deliver, stepping) => this.turns.batch(deliver, stepping),
       ready: (handle, events) => {
         this.counters.events++;
         this.interests.dispatch(handle, events);
@@ -58,7 +54,7 @@ export class Engine {
     this.clock = this.driver.clock ?? new HostClock();
     this.capabilities = capabilitiesOf(this.driver);
     this.batches = this.driver.batchCalls && new Batches(this.driver.batchCalls);
-    this.turns = new Turns(this.clock, this.counters, (last) => this.submit(last));
+    this.turns = new Turns(this.clock, this.counters, this);
     this.interests = new Interests(this.driver.reactor, () => this.turns.request());
     this.deadlines = new Deadlines(this.clock, (deliver) => this.turns.batch(deliver));
     if (this.capabilities.realHost) flushOnExit(this);
@@ -127,7 +123,10 @@ export class Engine {
     await this.driver.close();
   }
 
-  /** Hands the round's work to the kernel. `last` says that the thread may sleep next. */
+  collect(): void {
+    this.batches?.flushReads();
+  }
+
   submit(last: boolean): void {
     if (this.driverClosed) return;
     this.batches?.flushSends();
