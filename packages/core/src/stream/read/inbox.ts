@@ -1,16 +1,18 @@
 import { copyBytes, toChunk } from '../../bytes.js';
+import { Scratch } from '../../scratch.js';
 
 /** Read-ahead stops here, so that a slow reader slows its peer. */
 const HIGH_WATER_MARK = 64 * 1024;
-/** A smaller buffer would live on the JavaScript heap, and be moved off it by the first view. */
-const SMALLEST_CAPACITY = 256;
+
+const NOTHING = Buffer.alloc(0);
+const spare = new Scratch();
 
 /**
  * What the kernel has delivered and nobody has taken yet. It is one run of bytes in memory that no chunk shares, so
  * nothing done to a chunk can harm it, and a trickle of tiny deliveries costs no more than their size.
  */
 export class Inbox {
-  private bytes: Buffer = Buffer.alloc(0);
+  private bytes: Buffer = NOTHING;
   private start = 0;
   private end = 0;
 
@@ -42,16 +44,22 @@ export class Inbox {
     return length;
   }
 
-  /** Everything, as one chunk. The inbox must not be used again. */
+  /** Everything, as one chunk. */
   takeAll(): Buffer {
-    return this.size === this.bytes.length ? this.bytes : toChunk(this.bytes, this.start, this.size);
+    return toChunk(this.bytes, this.start, this.size);
+  }
+
+  /** Gives its memory to the next inbox. This one must not be used again. */
+  release(): void {
+    if (this.bytes !== NOTHING) spare.give(this.bytes);
   }
 
   /** Moves to new memory with that much room on each side. Room that grows with the size keeps the work linear. */
   private move(before: number, after: number): void {
     const { size } = this;
-    const larger = Buffer.allocUnsafeSlow(Math.max(before + size + after, SMALLEST_CAPACITY));
+    const larger = spare.take(before + size + after);
     copyBytes(this.bytes, this.start, size, larger, before);
+    this.release();
     this.bytes = larger;
     this.start = before;
     this.end = before + size;

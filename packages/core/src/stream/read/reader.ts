@@ -202,6 +202,7 @@ export class Reader implements Task {
   }
 
   private dropInbox(): void {
+    this.inbox?.release();
     this.inbox = undefined;
     this.stream.readinessChanged();
   }

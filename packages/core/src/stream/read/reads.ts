@@ -73,6 +73,8 @@ export class ChunkIterator implements AsyncIterableIterator<Buffer> {
     } catch (error) {
       return Promise.reject(error);
     }
+    const value = stream.reader.hasBytes && stream.engine.turns.mayFinishAtOnce() && stream.reader.takeArrived();
+    if (value) return Promise.resolve({ done: false, value });
     this.step = new ChunkRead(stream, 'read', undefined);
     return this.step.start();
   }

@@ -1,4 +1,4 @@
-const SMALLEST_BITS = 12;
+const SMALLEST_BITS = 8;
 /** What may lie unused, in bytes. */
 const MOST_SPARE = 4 * 1024 * 1024;
 
@@ -6,7 +6,7 @@ function sizeClassOf(length: number): number {
   return length <= 1 << SMALLEST_BITS ? 0 : 32 - Math.clz32(length - 1) - SMALLEST_BITS;
 }
 
-/** Buffers for other threads to use. No caller ever holds one, so none can be detached under a thread. */
+/** Buffers that are used again, since making one costs as much as a system call. No user holds one, or can detach it. */
 export class Scratch {
   private readonly spare: Buffer[][] = [];
   private spareBytes = 0;
