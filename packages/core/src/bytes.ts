@@ -1,6 +1,7 @@
 // Chunks, and the copies that make them.
 import { Buffer } from 'node:buffer';
 
+const LANDING_SIZE = 256 * 1024;
 const SLAB_SIZE = 16 * 1024;
 /** Larger chunks get memory of their own, so that keeping a chunk never keeps much more than itself. */
 const LARGEST_SHARED = 4 * 1024;
@@ -72,9 +73,26 @@ function copyToSlab(source: Uint8Array, start: number, length: number, at: numbe
   copyBytes(source, start + copied, length - copied, slab, at + copied);
 }
 
+let landing: Buffer | undefined;
+
+/** Where any socket may read to. It is valid until its bytes have been delivered, so an idle socket holds no buffer. */
+export function landingBuffer(): Buffer {
+  landing ??= Buffer.allocUnsafeSlow(LANDING_SIZE);
+  return landing;
+}
+
+/** Gives the landing buffer itself away, which for a read that fills most of it is cheaper than a copy. */
+function takeLanding(length: number): Buffer {
+  const whole = landingBuffer();
+  landing = undefined;
+  // The rest may be another socket's bytes.
+  return length === LANDING_SIZE ? whole : whole.fill(0, length).subarray(0, length);
+}
+
 /** A copy that is the receiver's to keep. Small ones are cut from a shared slab, as Node's pooled Buffers are. */
 export function toChunk(source: Uint8Array, start: number, length: number): Buffer {
   if (length > LARGEST_SHARED) {
+    if (source === landing && start === 0 && 2 * length >= LANDING_SIZE) return takeLanding(length);
     const chunk = Buffer.allocUnsafeSlow(length);
     copyBytes(source, start, length, chunk, 0);
     return chunk;

@@ -1,4 +1,4 @@
-import { currentLength } from '../bytes.js';
+import { currentLength, landingBuffer } from '../bytes.js';
 import type { Engine } from '../engine/engine.js';
 import { Subscription } from '../engine/interests.js';
 import type { Task } from '../engine/turns.js';
@@ -8,10 +8,7 @@ import { READABLE, WRITABLE } from '../seam/reactor.js';
 import type { Handle } from '../seam/system.js';
 import { type Batches, LARGEST_BATCHED, type Member } from './batches.js';
 
-/** Every socket reads into this and is done with it before the next one does, so an idle socket holds no buffer. */
-const scratch = Buffer.allocUnsafeSlow(256 * 1024);
-
-/** A smaller buffer is filled from the scratch one, so that small reads of a fast stream do not each cost a turn. */
+/** A smaller buffer is filled from the landing one, so that small reads of a fast stream do not each cost a turn. */
 const SMALLEST_DIRECT_READ = 32 * 1024;
 
 /** Completions on a readiness backend: does the read or the write when the reactor says that it will not block. */
@@ -77,7 +74,7 @@ export class AdapterChannel extends Subscription implements Channel, Task, Membe
   ready(events: number, failure?: Failure): void {
     if (events & READABLE) {
       const batches = this.batchesFor(this.lastRead);
-      if (failure !== undefined) this.deliver(failure, scratch, 0);
+      if (failure !== undefined) this.deliver(failure, landingBuffer(), 0);
       else if (batches !== undefined) batches.addRead(this);
       else this.receive();
     }
@@ -92,7 +89,7 @@ export class AdapterChannel extends Subscription implements Channel, Task, Membe
   receive(): void {
     if (!this.wantsBytes) return;
     const waiting = this.events.waitingBuffer();
-    const target = waiting !== undefined && currentLength(waiting) >= SMALLEST_DIRECT_READ ? waiting : scratch;
+    const target = waiting !== undefined && currentLength(waiting) >= SMALLEST_DIRECT_READ ? waiting : landingBuffer();
     this.deliver(this.engine.system.read(this.handle, target, 0, target.length), target, 0);
   }
 
