@@ -1,51 +1,54 @@
+import { type Link, List } from '../list.js';
 import type { Clock } from '../seam/clock.js';
 import { Heap, type Timed } from './heap.js';
 
 /** Something to do at a time. The fields belong to `Deadlines`, and `lane` is set for as long as it runs. */
-export interface Deadline {
+export interface Deadline extends Link<Deadline> {
   due: number;
   order: number;
   lane: Lane | undefined;
-  earlier: Deadline | undefined;
-  later: Deadline | undefined;
   expire(): void;
 }
 
-class CallingDeadline implements Deadline {
+/** A deadline's fields, for a class that is its own deadline. */
+export abstract class BaseDeadline implements Deadline {
   due = 0;
   order = 0;
   lane: Lane | undefined;
   earlier: Deadline | undefined;
   later: Deadline | undefined;
 
-  constructor(readonly expire: () => void) {}
+  abstract expire(): void;
 
   get isRunning(): boolean {
     return this.lane !== undefined;
   }
 }
 
+class CallingDeadline extends BaseDeadline {
+  constructor(readonly expire: () => void) {
+    super();
+  }
+}
+
 /** A deadline that calls a function. */
-export function deadline(expire: () => void): CallingDeadline {
+export function deadline(expire: () => void): BaseDeadline {
   return new CallingDeadline(expire);
 }
 
 /** The deadlines of one duration, which fall due in the order that they were started. Its own time may lag behind. */
-export class Lane implements Timed {
+export class Lane extends List<Deadline> implements Timed {
   heapIndex = -1;
-  due: number;
-  order: number;
-  last: Deadline;
+  due = 0;
+  order = 0;
 
-  constructor(
-    readonly ms: number,
-    public first: Deadline,
-  ) {
-    this.due = first.due;
-    this.order = first.order;
-    this.last = first;
+  constructor(readonly ms: number) {
+    super();
   }
 }
+
+/** An empty lane is kept, since its duration is likely to come again, unless there are this many lanes. */
+const MOST_LANES_KEPT = 64;
 
 /**
  * All of a loop's timers and timeouts, behind the clock's one alarm. None expires early. Programs use few distinct
@@ -67,47 +70,48 @@ export class Deadlines {
     this.stop(entry);
     entry.due = this.clock.now() + ms;
     entry.order = this.nextOrder++;
-    const lane = this.lanes.get(ms);
-    if (lane === undefined) {
-      this.openLane(entry, ms);
-      return;
-    }
+    const lane = this.lanes.get(ms) ?? this.openLane(ms);
     entry.lane = lane;
-    entry.earlier = lane.last;
-    lane.last.later = entry;
-    lane.last = entry;
+    lane.add(entry);
+    if (lane.size > 1) return;
+    lane.due = entry.due;
+    lane.order = entry.order;
+    this.heap.add(lane);
+    // An alarm that has become too early is left to ring for nothing, which is cheaper than moving it every time.
+    if (entry.due < this.alarmTime) this.setAlarm(entry.due);
   }
 
   stop(entry: Deadline): void {
-    const { lane, earlier, later } = entry;
+    const { lane } = entry;
     if (lane === undefined) return;
-    entry.lane = entry.earlier = entry.later = undefined;
-    if (earlier) earlier.later = later;
-    else if (later) lane.first = later;
-    if (later) later.earlier = earlier;
-    else if (earlier) lane.last = earlier;
-    if (earlier || later) return;
-    this.lanes.delete(lane.ms);
+    entry.lane = undefined;
+    lane.remove(entry);
+    if (lane.size > 0) return;
     this.heap.remove(lane);
+    if (this.lanes.size > MOST_LANES_KEPT) this.lanes.delete(lane.ms);
+  }
+
+  /** All that run, in no order. */
+  list(): Deadline[] {
+    return [...this.lanes.values()].flatMap((lane) => lane.toArray());
   }
 
   close(): void {
     this.setAlarm(Infinity);
   }
 
-  private openLane(entry: Deadline, ms: number): void {
-    entry.lane = new Lane(ms, entry);
-    this.lanes.set(ms, entry.lane);
-    this.heap.add(entry.lane);
-    // An alarm that has become too early is left to ring for nothing, which is cheaper than moving it every time.
-    if (entry.due < this.alarmTime) this.setAlarm(entry.due);
+  private openLane(ms: number): Lane {
+    const lane = new Lane(ms);
+    this.lanes.set(ms, lane);
+    return lane;
   }
 
   private earliest(): Deadline | undefined {
     for (let lane = this.heap.first; lane; lane = this.heap.first) {
-      if (lane.order === lane.first.order) return lane.first;
-      lane.due = lane.first.due;
-      lane.order = lane.first.order;
+      const first = lane.first as Deadline;
+      if (lane.order === first.order) return first;
+      lane.due = first.due;
+      lane.order = first.order;
       this.heap.update(lane);
     }
     return undefined;

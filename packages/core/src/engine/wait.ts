@@ -1,8 +1,9 @@
 import type { Address, CodedError, Options } from '../api/common.js';
 import { abortError, systemError } from '../errors.js';
+import type { List } from '../list.js';
 import { isCausedByClosing } from '../reporting.js';
 import { checkOptions } from '../validate.js';
-import { deadline } from './deadlines.js';
+import { BaseDeadline, type Deadlines } from './deadlines.js';
 import type { Followable, Follower } from './followers.js';
 import type { LoopResource } from './resource.js';
 import { type Abortable, follow, unfollow } from './signals.js';
@@ -28,15 +29,24 @@ export function admit(options: Options | undefined): void {
   if (options.signal?.aborted) throw abortError(options.signal);
 }
 
-/** The signal and timeout of one wait. */
-class Guard implements Abortable {
-  readonly deadline = deadline(() => this.expire());
+/** The `Options` of one wait. */
+class Guard extends BaseDeadline implements Abortable {
+  readonly holding: boolean;
+  private readonly signal: AbortSignal | undefined;
+  private readonly timeout: number | undefined;
 
   constructor(
     private readonly wait: Pick<Wait<unknown>, 'abandon' | 'syscall' | 'address'>,
-    readonly signal: AbortSignal | undefined,
-    private readonly timeout: number | undefined,
-  ) {}
+    private readonly deadlines: Deadlines,
+    { signal, timeout, ref }: Options,
+  ) {
+    super();
+    this.holding = ref !== false;
+    this.signal = signal;
+    this.timeout = timeout;
+    if (signal) follow(signal, this);
+    if (timeout !== undefined) deadlines.start(this, timeout);
+  }
 
   abort(signal: AbortSignal): void {
     this.wait.abandon(abortError(signal));
@@ -46,19 +56,23 @@ class Guard implements Abortable {
     const { wait } = this;
     wait.abandon(systemError('ETIMEDOUT', wait.syscall, wait.address, `timed out after ${this.timeout} ms`));
   }
+
+  stop(): void {
+    this.deadlines.stop(this);
+    if (this.signal) unfollow(this.signal, this);
+  }
 }
 
 /** A promise that settles once, keeps the process alive until then, and obeys its `Options`, which `admit` has seen. */
-export class Wait<T> implements Followable {
+export class Wait<T, Owner extends LoopResource = LoopResource> implements Followable {
   readonly promise: Promise<T>;
   follower: Follower | undefined;
   private fulfil: ((value: T) => void) | undefined;
   private fail: ((error: unknown) => void) | undefined;
-  private readonly holding: boolean;
   private readonly guard: Guard | undefined;
 
   constructor(
-    private readonly owner: LoopResource,
+    protected readonly owner: Owner,
     readonly syscall: string,
     options?: Options,
   ) {
@@ -66,9 +80,8 @@ export class Wait<T> implements Followable {
       this.fulfil = resolve;
       this.fail = reject;
     });
-    this.holding = options?.ref !== false;
-    if (this.holding) owner.hold();
-    if (options !== undefined) this.guard = this.startGuard(options);
+    if (options !== undefined) this.guard = new Guard(this, owner.engine.deadlines, options);
+    if (this.guard?.holding !== false) owner.hold();
   }
 
   get settled(): boolean {
@@ -106,27 +119,22 @@ export class Wait<T> implements Followable {
   protected finish(): void {
     this.fulfil = undefined;
     this.fail = undefined;
-    if (this.holding) this.owner.release();
-    const { guard } = this;
-    if (guard === undefined) return;
-    this.owner.engine.deadlines.stop(guard.deadline);
-    if (guard.signal) unfollow(guard.signal, guard);
-  }
-
-  private startGuard({ signal, timeout }: Options): Guard | undefined {
-    if (signal === undefined && timeout === undefined) return undefined;
-    const guard = new Guard(this, signal, timeout);
-    if (signal) follow(signal, guard);
-    if (timeout !== undefined) this.owner.engine.deadlines.start(guard.deadline, timeout);
-    return guard;
+    if (this.guard?.holding !== false) this.owner.release();
+    this.guard?.stop();
   }
 }
 
+/** The pending waits of one kind on one resource, oldest first. */
+export type WaitGroup<T> = List<GroupedWait<T>>;
+
 /** A wait that is a member of `group` for as long as it is pending. */
-export class GroupedWait<T> extends Wait<T> {
+export class GroupedWait<T, Owner extends LoopResource = LoopResource> extends Wait<T, Owner> {
+  earlier: GroupedWait<T> | undefined;
+  later: GroupedWait<T> | undefined;
+
   constructor(
-    private readonly group: Set<Wait<T>>,
-    owner: LoopResource,
+    private readonly group: WaitGroup<T>,
+    owner: Owner,
     syscall: string,
     options?: Options,
   ) {
@@ -136,6 +144,6 @@ export class GroupedWait<T> extends Wait<T> {
 
   protected override finish(): void {
     super.finish();
-    this.group.delete(this);
+    this.group.remove(this);
   }
 }

@@ -2,8 +2,9 @@ import type { Options } from '../api/common.js';
 import type { File, FileStat } from '../api/file.js';
 import type { Engine } from '../engine/engine.js';
 import { LoopResource } from '../engine/resource.js';
-import { admit, handled, rejected, Wait } from '../engine/wait.js';
+import { admit, handled, rejected, Wait, type WaitGroup } from '../engine/wait.js';
 import { argumentError, cancelledError, closedError, systemError } from '../errors.js';
+import { List } from '../list.js';
 import type { Failure } from '../seam/errno.js';
 import type { FileSystem } from '../seam/files.js';
 import type { Handle } from '../seam/system.js';
@@ -27,7 +28,7 @@ async function allOf(writes: Promise<void>[]): Promise<void> {
 
 /** What `loop.open` gives. */
 export class OpenFile extends LoopResource implements File, ReadSource {
-  readonly reads = new Set<Wait<number>>();
+  readonly reads: WaitGroup<number> = new List();
   misses = 0;
   private readonly files: FileSystem;
   private readonly reader: Reader;
@@ -130,7 +131,7 @@ export class OpenFile extends LoopResource implements File, ReadSource {
     const wait = new Wait<void>(this, 'close');
     this.handle = -1;
     this.closing = handled(wait.promise);
-    for (const read of this.reads) read.reject(cancelledError('read'));
+    for (const read of this.reads.toArray()) read.reject(cancelledError('read'));
     this.whenUnpinned = () =>
       this.files.close(handle, (result) => {
         const error = result < 0 ? this.errorOf(result, 'close') : undefined;

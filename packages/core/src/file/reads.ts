@@ -2,7 +2,7 @@ import type { Options } from '../api/common.js';
 import { copyBytes, currentLength } from '../bytes.js';
 import type { Engine } from '../engine/engine.js';
 import type { LoopResource } from '../engine/resource.js';
-import { GroupedWait, type Wait } from '../engine/wait.js';
+import { GroupedWait, type WaitGroup } from '../engine/wait.js';
 import { detachedError } from '../errors.js';
 import { Queue } from '../queue.js';
 import { type Failure, type Result, WOULD_BLOCK } from '../seam/errno.js';
@@ -24,7 +24,7 @@ const COLD_PROBE = 32;
 /** A file, as its reads see it. */
 export interface ReadSource extends LoopResource {
   readonly handle: Handle;
-  readonly reads: Set<Wait<number>>;
+  readonly reads: WaitGroup<number>;
   /** How many reads in a row the cache has not answered. Belongs to `Reader`. */
   misses: number;
   errorOf(failure: Failure, syscall: string): Error;

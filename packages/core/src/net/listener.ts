@@ -3,8 +3,9 @@ import type { ConnectionHandler, Listener, ServeOptions } from '../api/listener.
 import type { Socket } from '../api/socket.js';
 import type { Engine } from '../engine/engine.js';
 import { LoopResource } from '../engine/resource.js';
-import { admit, GroupedWait, type Wait } from '../engine/wait.js';
+import { admit, GroupedWait, type WaitGroup } from '../engine/wait.js';
 import { cancelledError, closedError, formatAddress, systemError } from '../errors.js';
+import { List } from '../list.js';
 import { Readiness, type Watchable } from '../readiness/readiness.js';
 import { READABLE, WRITABLE } from '../seam/reactor.js';
 import type { Handle } from '../seam/system.js';
@@ -16,7 +17,7 @@ import { type Served, Server } from './server.js';
 /** The public `Listener`. Its connections go to its server if it has one, and else to the accepts that wait. */
 export class StreamListener extends LoopResource implements Listener, Watchable, Taker, Served {
   private readonly acceptor: Acceptor;
-  private readonly accepts = new Set<Wait<Socket>>();
+  private readonly accepts: WaitGroup<Socket> = new List();
   private server: Server | undefined;
   private ownReadiness: Readiness | undefined;
   private markClosed!: () => void;
@@ -45,7 +46,7 @@ export class StreamListener extends LoopResource implements Listener, Watchable,
   }
 
   waitingFor(): string[] {
-    return this.server ? ['serve'] : [...this.accepts].map(({ syscall }) => syscall);
+    return this.server ? ['serve'] : this.accepts.toArray().map(({ syscall }) => syscall);
   }
 
   accept(options?: Options): Promise<Socket> {
@@ -92,7 +93,7 @@ export class StreamListener extends LoopResource implements Listener, Watchable,
     this.handle = -1;
     this.acceptor.close();
     this.ownReadiness?.close();
-    for (const wait of this.accepts) wait.reject(cancelledError('accept'));
+    for (const wait of this.accepts.toArray()) wait.reject(cancelledError('accept'));
     engine.disown(handle);
     this.hold();
     Promise.resolve(engine.system.close(handle)).then(() => {
@@ -114,12 +115,12 @@ export class StreamListener extends LoopResource implements Listener, Watchable,
 
   accepted(socket: StreamSocket): void {
     if (this.server) this.server.accepted(socket);
-    else this.firstAccept().resolve(socket);
+    else this.accepts.first?.resolve(socket);
   }
 
   acceptFailed(error: CodedError): void {
     if (this.server) this.server.acceptFailed(error);
-    else this.firstAccept()?.reject(error);
+    else this.accepts.first?.reject(error);
   }
 
   readiness(): Readiness {
@@ -134,10 +135,6 @@ export class StreamListener extends LoopResource implements Listener, Watchable,
 
   blockedDirections(): number {
     return WRITABLE;
-  }
-
-  private firstAccept(): Wait<Socket> {
-    return this.accepts.values().next().value as Wait<Socket>;
   }
 
   private checkOpen(syscall: string): void {

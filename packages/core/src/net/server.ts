@@ -6,6 +6,7 @@ import { deadline } from '../engine/deadlines.js';
 import { type Follower, followResult } from '../engine/followers.js';
 import type { LoopResource } from '../engine/resource.js';
 import { type Abortable, follow, unfollow } from '../engine/signals.js';
+import { List } from '../list.js';
 import { isCausedByClosing, printUnlessCausedByPeer, reportTo } from '../reporting.js';
 import type { StreamSocket } from '../stream/socket.js';
 import { checkDuration, checkLimit, checkObject, checkSignal, checkType } from '../validate.js';
@@ -21,6 +22,9 @@ export interface Served extends LoopResource {
 
 /** One socket being served. It ends a microtask after its handler, whose own reactions to that promise come first. */
 class Connection implements Follower {
+  earlier: Connection | undefined;
+  later: Connection | undefined;
+
   constructor(
     private readonly server: Server,
     readonly socket: StreamSocket,
@@ -30,10 +34,10 @@ class Connection implements Follower {
     await undefined;
     try {
       await this.socket.close();
-      this.server.forget(this);
     } catch (error) {
-      await this.failed(error);
+      return this.failed(error);
     }
+    this.server.forget(this);
   }
 
   async failed(error: unknown): Promise<void> {
@@ -48,7 +52,7 @@ class Connection implements Follower {
 export class Server implements Taker, Abortable {
   readonly done: Promise<void>;
   private finish!: () => void;
-  private readonly connections = new Set<Connection>();
+  private readonly connections = new List<Connection>();
   private readonly stopping = new AbortController();
   private readonly context = currentContext();
   private readonly graceEnd = deadline(() => this.resetAll());
@@ -120,7 +124,7 @@ export class Server implements Taker, Abortable {
 
   /** A connection is over, and its socket is closed. */
   forget(connection: Connection): void {
-    this.connections.delete(connection);
+    this.connections.remove(connection);
     if (this.listening) this.listener.refresh();
     else this.finishIfDone();
   }
@@ -140,7 +144,7 @@ export class Server implements Taker, Abortable {
 
   private resetAll(): void {
     this.listener.release();
-    for (const { socket } of this.connections) socket.reset();
+    for (const { socket } of this.connections.toArray()) socket.reset();
   }
 
   private finishIfDone(): void {

@@ -2,8 +2,9 @@ import type { Options } from '../api/common.js';
 import { DIRECTIONS, Subscription } from '../engine/interests.js';
 import type { LoopResource } from '../engine/resource.js';
 import type { Task } from '../engine/turns.js';
-import { GroupedWait, type Wait } from '../engine/wait.js';
+import { GroupedWait, type Wait, type WaitGroup } from '../engine/wait.js';
 import { cancelledError, systemError } from '../errors.js';
+import { List } from '../list.js';
 import type { Failure } from '../seam/errno.js';
 import { HANGUP, READABLE, WRITABLE } from '../seam/reactor.js';
 import type { Handle } from '../seam/system.js';
@@ -37,8 +38,8 @@ export class Readiness extends Subscription implements Task {
   /** The events that the observer is being told of at this moment. */
   private notifying = 0;
   private drained = false;
-  private readers: Set<Wait<void>> | undefined;
-  private writers: Set<Wait<void>> | undefined;
+  private readers: WaitGroup<void> | undefined;
+  private writers: WaitGroup<void> | undefined;
 
   constructor(private readonly resource: Watchable) {
     super(resource.handle);
@@ -46,10 +47,10 @@ export class Readiness extends Subscription implements Task {
 
   /** Resolves when `direction` is ready; always in a later round, so that a loop of these cannot starve others. */
   wait(direction: number, options?: Options): Promise<void> {
-    if (direction === READABLE) this.readers ??= new Set();
-    else this.writers ??= new Set();
+    if (direction === READABLE) this.readers ??= new List();
+    else this.writers ??= new List();
     const [group, syscall] = direction === READABLE ? [this.readers, 'readable'] : [this.writers, 'writable'];
-    const { promise } = new GroupedWait(group as Set<Wait<void>>, this.resource, syscall, options);
+    const { promise } = new GroupedWait(group as WaitGroup<void>, this.resource, syscall, options);
     this.refresh();
     return promise;
   }
@@ -92,8 +93,8 @@ export class Readiness extends Subscription implements Task {
   ready(reported: number, failure?: Failure): void {
     if (failure !== undefined) this.rejectAll((syscall) => systemError(failure, syscall));
     const events = (reported & ~this.resource.blockedDirections()) | this.resource.knownEvents();
-    if (events & READABLE && this.readers?.size) for (const wait of this.readers) wait.resolve();
-    if (events & WRITABLE && this.writers?.size) for (const wait of this.writers) wait.resolve();
+    if (events & READABLE) while (this.readers?.first) this.readers.first.resolve();
+    if (events & WRITABLE) while (this.writers?.first) this.writers.first.resolve();
     const { observer } = this;
     if (observer !== undefined && observer.interest & events & DIRECTIONS) {
       this.notifying = events;
@@ -114,7 +115,7 @@ export class Readiness extends Subscription implements Task {
   }
 
   private waits(): Wait<void>[] {
-    return [...(this.readers ?? []), ...(this.writers ?? [])];
+    return [this.readers, this.writers].flatMap((group) => group?.toArray() ?? []);
   }
 
   private rejectAll(errorFor: (syscall: string) => Error): void {

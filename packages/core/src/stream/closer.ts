@@ -26,7 +26,6 @@ const discarded = Buffer.allocUnsafeSlow(64 * 1024);
  */
 export class Closer extends Completion implements Job, Consumer {
   readonly buffer = discarded;
-  readonly paused = false;
   private readonly deadline = deadline(() => this.expire());
   private lingering = false;
   private holdsInBackground = false;
@@ -36,14 +35,14 @@ export class Closer extends Completion implements Job, Consumer {
   private progress = Number.NaN;
 
   constructor(
-    private readonly stream: Stream,
+    stream: Stream,
     private readonly options: Options | undefined,
   ) {
     super(stream, 'close', options);
   }
 
   start(): void {
-    const { stream } = this;
+    const stream = this.owner;
     if (stream.reader.hasBytes) this.take();
     stream.beginClosing();
     if (stream.writeFailure) this.cancel(stream.writeFailure);
@@ -53,13 +52,13 @@ export class Closer extends Completion implements Job, Consumer {
 
   /** All that was queued has gone. */
   run(): void {
-    this.stream.writer.finishJob(this);
+    this.owner.writer.finishJob(this);
     this.linger();
   }
 
   /** Resets, so that the peer cannot take a part of the stream for the whole. */
   cancel(error: Error): void {
-    const { stream } = this;
+    const stream = this.owner;
     this.stop();
     if (stream.hasQueuedWrites) stream.writer.fail(error);
     stream.giveUpHandle('reset');
@@ -67,23 +66,23 @@ export class Closer extends Completion implements Job, Consumer {
   }
 
   override abandon(error: CodedError): void {
-    if (this.stream.handle >= 0) this.cancel(error);
+    if (this.owner.handle >= 0) this.cancel(error);
   }
 
   /** `reset` has been called meanwhile. */
   interrupt(): void {
-    if (this.stream.handle >= 0) this.cancel(cancelledError('close'));
+    if (this.owner.handle >= 0) this.cancel(cancelledError('close'));
   }
 
   /** Leaves the rest to the kernel. */
   complete(): void {
     this.stop();
-    this.stream.giveUpHandle('close');
-    this.stream.whenReleased(() => this.resolve());
+    this.owner.giveUpHandle('close');
+    this.owner.whenReleased(() => this.resolve());
   }
 
   take(): void {
-    this.lastInput = this.stream.engine.clock.now();
+    this.lastInput = this.owner.engine.clock.now();
   }
 
   /** No more input can come, so there is no more risk. */
@@ -92,7 +91,7 @@ export class Closer extends Completion implements Job, Consumer {
   }
 
   expire(): void {
-    const { stream } = this;
+    const stream = this.owner;
     const now = stream.engine.clock.now();
     const unacknowledged = this.unacknowledged();
     const progress = stream.bytesWritten - unacknowledged;
@@ -116,12 +115,12 @@ export class Closer extends Completion implements Job, Consumer {
   }
 
   private waitForWrites(): void {
-    this.stream.writer.enqueue(this);
-    this.stream.engine.deadlines.start(this.deadline, FIRST_CHECK * 4);
+    this.owner.writer.enqueue(this);
+    this.owner.engine.deadlines.start(this.deadline, FIRST_CHECK * 4);
   }
 
   private linger(): void {
-    const { stream } = this;
+    const stream = this.owner;
     this.lingering = true;
     const mayGetInput = this.mayGetInput();
     const unacknowledged = mayGetInput ? this.unacknowledged() : 0;
@@ -139,7 +138,7 @@ export class Closer extends Completion implements Job, Consumer {
 
   /** Looks for unread input, and says whether there can be any more. */
   private mayGetInput(): boolean {
-    const { stream } = this;
+    const stream = this.owner;
     if (stream.handle < 0 || stream.reader.outcome || !canHalfClose(stream)) return false;
     const unread = stream.engine.system.read(stream.handle, discarded, 0, discarded.length);
     if (unread > 0) this.take();
@@ -149,14 +148,14 @@ export class Closer extends Completion implements Job, Consumer {
 
   /** Negative where the system cannot tell. What a Unix socket has written is with its peer at once. */
   private unacknowledged(): number {
-    const { stream } = this;
+    const stream = this.owner;
     const matters = stream.streamKind === 'tcp' && stream.bytesWritten > 0 && stream.handle >= 0;
     return matters ? stream.engine.system.unacknowledged(stream.handle) : 0;
   }
 
   /** This also frees a peer that will not read until its own writes have gone. Other processes may share a pipe. */
   private discardInput(): void {
-    const { reader, isSocket } = this.stream;
+    const { reader, isSocket } = this.owner;
     if (reader.consumer === this || reader.outcome || !isSocket) return;
     reader.unsuspend();
     reader.attach(this);
@@ -166,12 +165,12 @@ export class Closer extends Completion implements Job, Consumer {
     if (this.settled) return;
     // Bytes that are known to be undelivered would be at risk again if the process left.
     this.holdsInBackground = unacknowledged > 0 && this.options?.ref !== false;
-    if (this.holdsInBackground) this.stream.hold();
+    if (this.holdsInBackground) this.owner.hold();
     this.resolve();
   }
 
   private stop(): void {
-    const { stream } = this;
+    const stream = this.owner;
     stream.engine.deadlines.stop(this.deadline);
     stream.reader.detach(this);
     if (this.holdsInBackground) stream.release();

@@ -63,7 +63,7 @@ export class StreamSocket extends Stream implements Socket {
       checkReadBuffer(buffer);
       this.admitRead('read', options);
       const count = this.engine.turns.mayFinishAtOnce() ? this.reader.readArrived(buffer) : null;
-      return count === null ? new BufferRead(this, 'read', options, buffer).start() : Promise.resolve(count);
+      return count === null ? new BufferRead(this, buffer, options).start() : Promise.resolve(count);
     } catch (error) {
       return Promise.reject(error);
     }

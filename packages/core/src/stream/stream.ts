@@ -65,9 +65,14 @@ export abstract class Stream extends LoopResource implements ChannelEvents, Watc
     return this.streamKind === 'tcp' || this.streamKind === 'path';
   }
 
+  /** Do not keep it across a wait, during which it may be retired. */
   get writer(): Writer {
     this.ownWriter ??= new Writer(this);
     return this.ownWriter;
+  }
+
+  retire(writer: Writer): void {
+    if (this.ownWriter === writer) this.ownWriter = undefined;
   }
 
   get extras(): Extras {

@@ -7,9 +7,9 @@ export type ReadOutcome = 'end' | 'closed' | CodedError;
 export interface Consumer {
   readonly syscall: string;
   /** Where the bytes go. Without a buffer they come as chunks. */
-  readonly buffer: Uint8Array | undefined;
+  readonly buffer?: Uint8Array;
   /** It wants nothing for now, and calls `Reader.resume` when it does again. */
-  readonly paused: boolean;
+  readonly paused?: boolean;
   /** Gets the count put into `buffer`, or else a chunk. */
   take(delivery: number | Buffer): void;
   /** Nothing more will come. The reader has let go of it already. */

@@ -30,6 +30,10 @@ export class Reader implements Task {
     return this.inbox !== undefined;
   }
 
+  private get isWanted(): boolean {
+    return this.consumer !== undefined && !this.consumer.paused;
+  }
+
   /** Throws `EBUSY` unless a new read may start. */
   checkFree(syscall: string): void {
     if (this.consumer === undefined) return;
@@ -140,7 +144,7 @@ export class Reader implements Task {
     const { buffer } = consumer;
     if (buffer && currentLength(buffer) === 0) this.conclude(detachedError(consumer.syscall));
     else consumer.take(buffer ? (this.readArrived(buffer) as number) : (this.takeArrived() as Buffer));
-    if (this.consumer?.paused === false) this.resume();
+    if (this.isWanted) this.resume();
   }
 
   waitingBuffer(): Uint8Array | undefined {
@@ -184,7 +188,7 @@ export class Reader implements Task {
   stopped(): void {
     this.flow = 'idle';
     this.suspension?.();
-    if (this.consumer?.paused === false) this.resume();
+    if (this.isWanted) this.resume();
     if (this.isDraining()) this.readAhead();
   }
 
@@ -197,7 +201,7 @@ export class Reader implements Task {
     this.inbox ??= new Inbox();
     this.inbox.append(bytes, start, length);
     if (this.inbox.isFull && !this.isDraining()) this.stopReceiving();
-    if (this.consumer?.paused === false) this.resume();
+    if (this.isWanted) this.resume();
     this.stream.readinessChanged();
   }
 

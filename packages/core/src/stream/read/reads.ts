@@ -7,34 +7,31 @@ import type { Stream } from '../stream.js';
 import type { Consumer, ReadOutcome } from './consumer.js';
 
 /** A wait that is its stream's consumer for as long as it is pending. */
-export abstract class ConsumingWait<T> extends Wait<T> implements Consumer {
-  paused = false;
-
-  constructor(
-    protected readonly stream: Stream,
-    syscall: string,
-    options: Options | undefined,
-    readonly buffer: Uint8Array | undefined = undefined,
-  ) {
-    super(stream, syscall, options);
-  }
-
+export abstract class ConsumingWait<T> extends Wait<T, Stream> implements Consumer {
   abstract take(delivery: number | Buffer): void;
   abstract conclude(outcome: ReadOutcome): void;
 
   start(): Promise<T> {
-    this.stream.reader.attach(this);
+    this.owner.reader.attach(this);
     return offer(this);
   }
 
   protected override finish(): void {
     super.finish();
-    this.stream.reader.detach(this);
+    this.owner.reader.detach(this);
   }
 }
 
 /** `socket.read`. */
 export class BufferRead extends ConsumingWait<number> {
+  constructor(
+    stream: Stream,
+    readonly buffer: Uint8Array,
+    options: Options | undefined,
+  ) {
+    super(stream, 'read', options);
+  }
+
   take(count: number): void {
     this.resolve(count);
   }
@@ -75,7 +72,7 @@ export class ChunkIterator implements AsyncIterableIterator<Buffer> {
     }
     const value = stream.reader.hasBytes && stream.engine.turns.mayFinishAtOnce() && stream.reader.takeArrived();
     if (value) return Promise.resolve({ done: false, value });
-    this.step = new ChunkRead(stream, 'read', undefined);
+    this.step = new ChunkRead(stream, 'read');
     return this.step.start();
   }
 

@@ -8,6 +8,7 @@ import { ConsumingWait } from './reads.js';
 
 /** `socket.receive`: gives chunks to a handler, and pauses while a promise that it returned is pending. */
 export class Receiver extends ConsumingWait<'end' | 'closed'> implements Follower {
+  paused = false;
   private readonly context = currentContext();
 
   constructor(
@@ -30,19 +31,19 @@ export class Receiver extends ConsumingWait<'end' | 'closed'> implements Followe
     if (typeof outcome !== 'string') this.reject(outcome);
     else if (outcome === 'end') this.resolve(outcome);
     // The handler may be the one who closes, and may fail straight afterwards, which then counts.
-    else this.stream.engine.turns.nextRound().then(() => this.resolve(outcome));
+    else this.owner.engine.turns.nextRound().then(() => this.resolve(outcome));
   }
 
   succeeded(): void {
     this.paused = false;
-    if (!this.settled) this.stream.reader.resume();
+    if (!this.settled) this.owner.reader.resume();
   }
 
   failed(error: unknown): void {
     const interrupted = isCausedByClosing(error);
     if (this.settled) {
       if (!interrupted) printUnlessCausedByPeer(error);
-    } else if (this.stream.isOpen || !interrupted) {
+    } else if (this.owner.isOpen || !interrupted) {
       this.reject(error);
     }
   }

@@ -19,6 +19,7 @@ const LONGEST_SILENCE = 1_000;
 
 /** `socket.pipeTo`. It copies chunks, and splices for as long as they come in bulk. */
 export class Pipe extends ConsumingWait<number> {
+  paused = false;
   private total = 0;
   private readonly writeOptions: Options | undefined;
   private splicing = false;
@@ -54,7 +55,7 @@ export class Pipe extends ConsumingWait<number> {
   protected override finish(): void {
     super.finish();
     this.target.extras.dependents.delete(this.targetGone);
-    if (this.splicing && this.stream.isOpen) this.stream.reader.unsuspend();
+    if (this.splicing && this.owner.isOpen) this.owner.reader.unsuspend();
     this.wake?.();
   }
 
@@ -66,7 +67,7 @@ export class Pipe extends ConsumingWait<number> {
     if (this.settled) return;
     this.paused = false;
     this.splicing = false;
-    this.stream.reader.unsuspend();
+    this.owner.reader.unsuspend();
   };
 
   private forward(chunk: Buffer): Promise<void> {
@@ -78,7 +79,7 @@ export class Pipe extends ConsumingWait<number> {
   }
 
   private canSplice(): boolean {
-    const { stream, target } = this;
+    const { owner: stream, target } = this;
     // A Unix socket's bytes may carry descriptors, which splicing would drop.
     const sourceIsPlain = stream.streamKind === 'tcp' || stream.streamKind === 'pipe';
     return (
@@ -87,7 +88,7 @@ export class Pipe extends ConsumingWait<number> {
   }
 
   private async forwardInBulk(chunk: Buffer): Promise<void> {
-    const { reader, engine } = this.stream;
+    const { reader, engine } = this.owner;
     this.splicing = true;
     await Promise.all([reader.suspend(), this.forward(chunk)]);
     const arrived = this.settled ? undefined : reader.takeArrived();
@@ -103,12 +104,12 @@ export class Pipe extends ConsumingWait<number> {
   }
 
   private isFlowing(): boolean {
-    const { reader } = this.stream;
+    const { reader } = this.owner;
     return !this.settled && reader.outcome === undefined && !reader.hasBytes;
   }
 
   private async splice(splicer: Splicer): Promise<void> {
-    const { stream, target } = this;
+    const { owner: stream, target } = this;
     for (let smallSteps = 0; smallSteps < MOST_SMALL_STEPS && this.isFlowing(); ) {
       let filled = splicer.fill(stream.handle);
       if (filled === WOULD_BLOCK && (await this.untilReadable()) && this.isFlowing())
@@ -128,7 +129,7 @@ export class Pipe extends ConsumingWait<number> {
 
   /** Gives `false` if the source stays silent. */
   private untilReadable(): Promise<boolean> {
-    const { engine, handle } = this.stream;
+    const { engine, handle } = this.owner;
     return new Promise((resolve) => {
       const end = (readable: boolean): void => {
         event.cancel();

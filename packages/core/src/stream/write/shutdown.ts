@@ -8,12 +8,8 @@ import type { Job } from './entry.js';
 const NOT_CONNECTED = failureOf('ENOTCONN');
 
 class ShutdownJob extends Completion implements Job {
-  constructor(private readonly stream: Stream) {
-    super(stream, 'shutdown');
-  }
-
   run(): void {
-    const { stream } = this;
+    const stream = this.owner;
     const result = stream.engine.system.shutdown(stream.handle);
     if (result < 0) {
       // A connection that is gone can take no more. The kernel keeps the reason for the next read.
@@ -41,7 +37,7 @@ export function shutdown(stream: Stream): Promise<void> {
   if (writer.shutdown && !writer.failure) return writer.shutdown;
   const refusal = writer.refusal('shutdown', 0);
   if (refusal) return handled(Promise.reject(refusal));
-  const job = new ShutdownJob(stream);
+  const job = new ShutdownJob(stream, 'shutdown');
   writer.enqueue(job);
   writer.shutdown = job.promise;
   return job.promise;

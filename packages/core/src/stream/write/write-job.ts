@@ -16,7 +16,7 @@ export class WriteJob<T> extends Completion<T> implements Job {
   private readonly entry: Entry;
 
   private constructor(
-    private readonly stream: Stream,
+    stream: Stream,
     syscall: string,
     options: Options | undefined,
     private readonly body: (job: WriteJob<T>) => Promise<T>,
@@ -40,10 +40,10 @@ export class WriteJob<T> extends Completion<T> implements Job {
     this.body(this).then(
       (result) => {
         this.resolve(result);
-        this.stream.writer.finishJob(this);
+        this.owner.writer.finishJob(this);
       },
       // Later writes were meant to follow these bytes, so they must not go without them.
-      (error: Error) => this.settled || this.stream.writer.fail(error),
+      (error: Error) => this.settled || this.owner.writer.fail(error),
     );
   }
 
@@ -53,21 +53,21 @@ export class WriteJob<T> extends Completion<T> implements Job {
   }
 
   override abandon(error: CodedError): void {
-    this.stream.writer.withdraw(this.entry, error);
+    this.owner.writer.withdraw(this.entry, error);
     this.cancel(error);
   }
 
   /** Sends bytes as a write does. */
   send(bytes: Uint8Array): Promise<void> {
     if (this.failure) throw this.failure;
-    const completion = new Completion(this.stream, this.syscall, INNER);
-    this.stream.writer.sendForJob(bytes, completion);
+    const completion = new Completion(this.owner, this.syscall, INNER);
+    this.owner.writer.sendForJob(bytes, completion);
     return completion.promise;
   }
 
   /** Calls `write`, a system call on the socket's handle, until it does not block, and gives its count. */
   async sendDirectly(write: () => Result): Promise<number> {
-    const { stream } = this;
+    const stream = this.owner;
     for (;;) {
       if (this.failure) throw this.failure;
       const result = write();

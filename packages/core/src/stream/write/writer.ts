@@ -21,16 +21,8 @@ type WriteState = 'idle' | 'sending' | 'blocked';
 class GuardedWrite extends Completion {
   first: Entry | undefined;
 
-  constructor(
-    private readonly writer: Writer,
-    stream: Stream,
-    options: Options,
-  ) {
-    super(stream, 'write', options);
-  }
-
   override abandon(error: CodedError): void {
-    this.writer.withdraw(this.first as Entry, error);
+    this.owner.writer.withdraw(this.first as Entry, error);
     this.reject(error);
   }
 }
@@ -76,7 +68,7 @@ export class Writer implements Task {
     this.stream.engine.counters.writes++;
     this.queuedBytes += length;
     if (options !== undefined) {
-      const guarded = new GuardedWrite(this, this.stream, options);
+      const guarded = new GuardedWrite(this.stream, 'write', options);
       guarded.first = this.appendData(data, length, guarded);
       return offer(guarded);
     }
@@ -184,7 +176,7 @@ export class Writer implements Task {
       } else if (stream.bytesWritten < limit) this.send(head);
       else break;
     }
-    if (this.head !== undefined) stream.engine.turns.schedule(this);
+    this.carryOn();
   }
 
   /** Sends what the kernel takes at once. A send that is only waiting for room is tried again. */
@@ -201,7 +193,13 @@ export class Writer implements Task {
   sent(result: Result): void {
     this.state = 'idle';
     this.record(result);
+    this.carryOn();
+  }
+
+  /** Comes back for what is left. If there is nothing left to remember either, an idle socket needs no writer. */
+  private carryOn(): void {
     if (this.head !== undefined) this.stream.engine.turns.schedule(this);
+    else if (this.state === 'idle' && !this.failure && !this.shutdown) this.stream.retire(this);
   }
 
   private send(head: Entry): void {
