@@ -52,13 +52,14 @@ class EngineLoop implements Loop {
 
   metrics(): Metrics {
     const open = { socket: 0, listener: 0, datagram: 0, file: 0, watcher: 0, timer: 0 };
-    for (const { kind } of this.#engine.resources) if (kind !== 'operation') open[kind]++;
+    for (const { kind } of this.#engine.listOpened()) if (kind !== 'operation') open[kind]++;
     return this.#engine.counters.snapshot(open);
   }
 
   holds(): Hold[] {
     if (!this.#engine.holdsProcess) return [];
-    return this.#engine.resources
+    return this.#engine
+      .listOpened()
       .filter((each) => each.holdsProcess)
       .map((each) => ({
         kind: each.kind,

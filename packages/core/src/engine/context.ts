@@ -6,3 +6,10 @@ const UNTRACKED = { requireManualDestroy: true };
 export function currentContext(): AsyncResource {
   return new AsyncResource('anyloop', UNTRACKED);
 }
+
+/** The same, for an object that is its own context. */
+export class Context extends AsyncResource {
+  constructor() {
+    super('anyloop', UNTRACKED);
+  }
+}

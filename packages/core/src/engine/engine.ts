@@ -10,7 +10,8 @@ import { Deadlines } from './deadlines.js';
 import { flushOnExit, forgetOnExit } from './exit.js';
 import { HostClock } from './host-clock.js';
 import { Interests } from './interests.js';
-import type { LoopResource } from './resource.js';
+import type { LoopResource, Opened } from './resource.js';
+import { LoopTimer } from './timer.js';
 import { type Kernel, type Task, Turns } from './turns.js';
 
 /** The machinery that a loop's resources share. */
@@ -25,7 +26,7 @@ export class Engine implements Kernel {
   readonly interests: Interests;
   readonly deadlines: Deadlines;
   readonly batches: Batches | undefined;
-  /** All that is open, in no order. */
+  /** All that is open but timers, in no order. */
   readonly resources: LoopResource[] = [];
   /** Sockets, listeners and watched descriptors, by handle. */
   readonly owners: (LoopResource | undefined)[] = [];
@@ -58,6 +59,10 @@ export class Engine implements Kernel {
     this.interests = new Interests(this.driver.reactor, () => this.turns.request());
     this.deadlines = new Deadlines(this.clock, (deliver) => this.turns.batch(deliver));
     if (this.capabilities.realHost) flushOnExit(this);
+  }
+
+  listOpened(): Opened[] {
+    return [...this.resources, ...this.deadlines.list().filter((each) => each instanceof LoopTimer)];
   }
 
   checkOpen(syscall: string): void {
@@ -113,7 +118,7 @@ export class Engine implements Kernel {
 
   async close(): Promise<void> {
     this.closed = true;
-    const closing = [...this.resources].map((resource) => resource.closeWithLoop());
+    const closing = this.listOpened().map((each) => each.closeWithLoop());
     if (closing.length > 0) await Promise.allSettled(closing);
     this.driverClosed = true;
     this.deadlines.close();

@@ -6,8 +6,35 @@ import type { Engine } from './engine.js';
 const opened = channel('anyloop:open');
 const closed = channel('anyloop:close');
 
-/** What everything that a loop opens shares: its place in the loop's list, and its hold on the process. */
-export abstract class LoopResource implements Resource {
+/** Something that is open on a loop, as the loop reports and closes it. */
+export interface Opened extends Resource {
+  readonly kind: Hold['kind'];
+  readonly holdsProcess: boolean;
+  /** Which one it is, for people: an address, a path. */
+  describe(): string;
+  /** The names of the operations that wait on it. */
+  waitingFor(): string[];
+  /** Closes it because the loop is closing. Resolves once the driver has nothing of it left. */
+  closeWithLoop(): Promise<void>;
+}
+
+/** Call it once the object is whole, since subscribers will see it. */
+export function announceOpen(resource: Opened): void {
+  if (opened.hasSubscribers && resource.kind !== 'operation') opened.publish({ kind: resource.kind, resource });
+}
+
+/** `error` is what broke the resource, if anything did. */
+export function announceClose(resource: Opened, error?: Error): void {
+  if (closed.hasSubscribers && resource.kind !== 'operation') closed.publish({ kind: resource.kind, resource, error });
+}
+
+/** What `console.log` prints in place of the whole loop. */
+export function labelOf(resource: Opened): string {
+  return `[${resource.kind} ${resource.describe()}]`;
+}
+
+/** What all that has operations shares: its place in the loop's list, and its hold on the process. */
+export abstract class LoopResource implements Opened {
   private listIndex = -1;
   private holds = 0;
   private referenced = true;
@@ -15,13 +42,10 @@ export abstract class LoopResource implements Resource {
   constructor(readonly engine: Engine) {}
 
   abstract get kind(): Hold['kind'];
-  /** Which one it is, for people: an address, a path. */
   abstract describe(): string;
-  /** The names of the operations that wait on it. */
   abstract waitingFor(): string[];
   abstract close(): Promise<void>;
 
-  /** Closes it because the loop is closing. Resolves once the driver has nothing of it left. */
   closeWithLoop(): Promise<void> {
     return this.close();
   }
@@ -58,19 +82,17 @@ export abstract class LoopResource implements Resource {
     return this.close();
   }
 
-  /** Keeps `console.log(socket)` from printing the whole loop. */
   [Symbol.for('nodejs.util.inspect.custom')](): string {
-    return `[${this.kind} ${this.describe()}]`;
+    return labelOf(this);
   }
 
-  /** Enters the loop's list. Call it once the object is whole, since subscribers will see it. */
+  /** Enters the loop's list. Call it once the object is whole. */
   protected register(): void {
     if (this.listIndex >= 0) return;
     this.listIndex = this.engine.resources.push(this) - 1;
-    if (opened.hasSubscribers && this.kind !== 'operation') opened.publish({ kind: this.kind, resource: this });
+    announceOpen(this);
   }
 
-  /** Leaves the list. `error` is what broke the resource, if anything did. */
   protected unregister(error?: Error): void {
     if (this.listIndex < 0) return;
     const { resources } = this.engine;
@@ -80,6 +102,6 @@ export abstract class LoopResource implements Resource {
       last.listIndex = this.listIndex;
     }
     this.listIndex = -1;
-    if (closed.hasSubscribers && this.kind !== 'operation') closed.publish({ kind: this.kind, resource: this, error });
+    announceClose(this, error);
   }
 }

@@ -2,31 +2,33 @@ import type { Options } from '../api/common.js';
 import type { Timer } from '../api/loop.js';
 import { throwLater } from '../reporting.js';
 import { checkDuration, checkType } from '../validate.js';
-import { currentContext } from './context.js';
+import { Context } from './context.js';
 import { type Deadline, deadline, type Lane } from './deadlines.js';
 import type { Engine } from './engine.js';
 import { Operation } from './operation.js';
-import { LoopResource } from './resource.js';
+import { announceClose, announceOpen, labelOf, type Opened } from './resource.js';
 
 const done = Promise.resolve();
 
-/** `loop.timer`. It is on the loop's list only while it runs, so that one that has fired can be collected. */
-export class LoopTimer extends LoopResource implements Timer, Deadline {
-  // It is its own deadline: with many timers, each further object is another cache miss.
+/**
+ * `loop.timer`. With many timers each further object is another cache miss, so it is its own async context and its own
+ * deadline, and the loop knows it only through that deadline.
+ */
+export class LoopTimer extends Context implements Timer, Deadline, Opened {
   due = 0;
   order = 0;
   lane: Lane | undefined;
   earlier: Deadline | undefined;
   later: Deadline | undefined;
-  private closed = false;
-  private readonly context = currentContext();
+  private referenced = true;
 
   constructor(
-    engine: Engine,
+    private readonly engine: Engine,
     private readonly ms: number,
-    private readonly callback: () => void,
+    /** Gone once it is closed. */
+    private callback: (() => void) | undefined,
   ) {
-    super(engine);
+    super();
     checkDuration('ms', ms);
     checkType('callback', callback, 'function');
     engine.checkOpen('timer');
@@ -35,6 +37,10 @@ export class LoopTimer extends LoopResource implements Timer, Deadline {
 
   get kind(): 'timer' {
     return 'timer';
+  }
+
+  get holdsProcess(): boolean {
+    return this.referenced && this.lane !== undefined;
   }
 
   describe(): string {
@@ -46,36 +52,62 @@ export class LoopTimer extends LoopResource implements Timer, Deadline {
   }
 
   refresh(): this {
-    if (this.closed || this.engine.closed) return this;
+    const { engine } = this;
+    if (this.callback === undefined || engine.closed) return this;
     const wasRunning = this.lane !== undefined;
-    this.engine.deadlines.start(this, this.ms);
+    engine.deadlines.start(this, this.ms);
     if (wasRunning) return this;
-    this.hold();
-    this.register();
+    if (this.referenced) engine.addHolders(1);
+    announceOpen(this);
+    return this;
+  }
+
+  ref(): this {
+    if (!this.referenced && this.lane !== undefined) this.engine.addHolders(1);
+    this.referenced = true;
+    return this;
+  }
+
+  unref(): this {
+    if (this.holdsProcess) this.engine.addHolders(-1);
+    this.referenced = false;
     return this;
   }
 
   expire(): void {
+    const callback = this.callback as () => void;
     this.leave();
     this.engine.counters.events++;
     try {
-      this.context.runInAsyncScope(this.callback);
+      this.runInAsyncScope(callback);
     } catch (error) {
       throwLater(error);
     }
   }
 
   close(): Promise<void> {
-    this.closed = true;
+    this.callback = undefined;
     if (this.lane === undefined) return done;
     this.engine.deadlines.stop(this);
     this.leave();
     return done;
   }
 
+  closeWithLoop(): Promise<void> {
+    return this.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  [Symbol.for('nodejs.util.inspect.custom')](): string {
+    return labelOf(this);
+  }
+
   private leave(): void {
-    this.release();
-    this.unregister();
+    if (this.referenced) this.engine.addHolders(-1);
+    announceClose(this);
   }
 }
 
