@@ -2,6 +2,8 @@ import { type Backend, backendUnavailable, type Driver, type LoopPort, SEAM_VERS
 import { openPosix, type PosixParts } from '@anyloop/posix';
 import { EpollReactor } from './reactor.js';
 
+export { Streak } from './streak.js';
+
 /** Throws unless this is one of the given kinds of Linux. */
 export function requirePlatform(backend: string, platforms: readonly NodeJS.Platform[]): void {
   if (platforms.includes(process.platform)) return;
@@ -12,7 +14,7 @@ export function requirePlatform(backend: string, platforms: readonly NodeJS.Plat
 export function openEpollDriver(name: string, port: LoopPort): Driver & PosixParts {
   requirePlatform(name, ['linux', 'android']);
   const posix = openPosix(name);
-  const reactor = new EpollReactor(name, port);
+  const reactor = new EpollReactor(name, posix.system, port);
   return {
     ...posix,
     capabilities: { ...posix.capabilities, descriptorEdge: true, hangupEvents: true },

@@ -20,6 +20,8 @@ const INTERRUPTED = failureOf('EINTR');
 const LARGEST_RING_SEND = 8 * 1024;
 /** A stream returns to the ring after this many small reads in a row. */
 const SMALL_READS_TO_RETURN = 16;
+/** A lone one returns after this many, to see whether it has company by now. */
+const LONE_READS_TO_RETURN = 2048;
 
 /** What the channels of one ring share. */
 export interface RingContext {
@@ -33,7 +35,8 @@ export interface RingContext {
 
 /**
  * One stream on the ring. Small messages, where the system call is the cost, are received into provided buffers and
- * sent in batches. Bulk and congested streams, where copying is the cost, go through the adapter for as long as they are.
+ * sent in batches. Bulk and congested streams, where copying is the cost, go through the adapter for as long as they are,
+ * and so does a lone one, for which there is no batch.
  */
 export class RingChannel implements Channel, Client, ChannelEvents {
   private wanted = false;
@@ -70,7 +73,8 @@ export class RingChannel implements Channel, Client, ChannelEvents {
   }
 
   send(bytes: Uint8Array, start: number, length: number): Result {
-    if (length < LARGEST_RING_SEND && !this.congested && this.context.ring.send(this.fd, bytes, start, length)) {
+    const isLone = this.directReads > SMALL_READS_TO_RETURN;
+    if (length < LARGEST_RING_SEND && !this.congested && !isLone && this.context.ring.send(this.fd, bytes, start, length)) {
       this.sending = length;
       return IN_FLIGHT;
     }
@@ -113,12 +117,17 @@ export class RingChannel implements Channel, Client, ChannelEvents {
     else this.proceed();
   }
 
+  becameLone(): void {
+    this.directReads = LONE_READS_TO_RETURN;
+    this.cancel();
+  }
+
   waitingBuffer(): Uint8Array | undefined {
     return this.events.waitingBuffer();
   }
 
   received(bytes: Uint8Array, start: number, length: number): void {
-    this.directReads = length >= this.context.bulkSize ? SMALL_READS_TO_RETURN : this.directReads - 1;
+    this.directReads = Math.max(this.directReads - 1, length >= this.context.bulkSize ? SMALL_READS_TO_RETURN : 0);
     if (this.directReads <= 0) {
       this.adapter?.stopReceiving();
       this.proceed();

@@ -1,3 +1,4 @@
+import { Streak } from '@anyloop/backend-epoll';
 import { copyBytes, type Handle, type LoopPort, type Result } from '@anyloop/core';
 import { Waker } from '@anyloop/posix';
 import type { UringAddon } from './addon.js';
@@ -12,6 +13,8 @@ export interface Client {
   receiveCompleted(result: Result, payload: Uint8Array, start: number, more: boolean): void;
   sendCompleted(result: Result): void;
   cancelCompleted(): void;
+  /** It has been the ring's only news for a while. */
+  becameLone(): void;
 }
 
 /** Collects a round's requests, submits them in one system call, and hands out the completions. */
@@ -19,6 +22,7 @@ export class Ring {
   /** By descriptor. One stays open until its last completion, so its number is all the token that it needs. */
   readonly clients: (Client | undefined)[] = [];
   private readonly waker: Waker;
+  private readonly streak = new Streak();
   private requests: Int32Array;
   private submitted = 0;
   private queued = 0;
@@ -37,8 +41,7 @@ export class Ring {
   ) {
     this.requests = new Int32Array(256 * addon.REQUEST_WORDS);
     this.completions = new Int32Array(BATCH_SIZE * addon.COMPLETION_WORDS);
-    const reap = (): void => this.reap();
-    this.waker = new Waker('uring', addon.descriptor(id), (stepping) => port.batch(reap, stepping));
+    this.waker = new Waker('uring', addon.descriptor(id), (stepping) => port.batch(this.wake, stepping));
   }
 
   receive(fd: Handle): void {
@@ -100,6 +103,13 @@ export class Ring {
     // A send is made in a round, and so is submitted with it.
     if (at === 0 && length === 0) this.port.requestFlush();
   }
+
+  private readonly wake = (): void => {
+    this.reap();
+    const { COMPLETION_WORDS, COMPLETION_FD } = this.addon;
+    const only = this.end === COMPLETION_WORDS ? (this.completions[COMPLETION_FD] as Handle) : -1;
+    if (this.end > 0 && this.streak.extend(only)) this.clients[only]?.becameLone();
+  };
 
   private reap(): void {
     this.deliver();

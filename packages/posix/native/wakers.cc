@@ -32,7 +32,7 @@ class LoopWaker : public Object {
     napi_create_reference(env, on_wake, 1, &watch_->on_wake);
     napi_add_async_cleanup_hook(env, OnTeardown, watch_, &watch_->teardown);
     uv_unref(reinterpret_cast<uv_handle_t*>(&watch_->poll));
-    return uv_poll_start(&watch_->poll, UV_READABLE, OnReadable);
+    return uv_poll_start(&watch_->poll, UV_READABLE | UV_DISCONNECT, OnReadable);
   }
 
  private:
@@ -47,14 +47,15 @@ class LoopWaker : public Object {
     UniqueFd fd;
   };
 
-  static void OnReadable(uv_poll_t* poll, int, int) {
+  static void OnReadable(uv_poll_t* poll, int status, int events) {
     const Watch& watch = *static_cast<Watch*>(poll->data);
     const napi_env env = watch.env;
     const Napi::HandleScope scope{Napi::Env(env)};
     napi_value step, error;
     if (napi_get_reference_value(env, watch.on_wake, &step) != napi_ok) return;
+    const napi_value troubled = Napi::Boolean::New(env, status < 0 || (events & UV_DISCONNECT));
     // Node runs the microtasks and ticks at the end of each call.
-    while (napi_make_callback(env, nullptr, step, step, 0, nullptr, &step) == napi_ok) {
+    while (napi_make_callback(env, nullptr, step, step, 1, &troubled, &step) == napi_ok) {
       if (!Napi::Value(env, step).IsFunction()) return;
     }
     bool threw = false;

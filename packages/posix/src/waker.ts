@@ -2,7 +2,7 @@ import { backendUnavailable, type CodedError, codeOf, type Failure, type Step } 
 import { type PosixAddon, posixAddon } from './addon.js';
 
 /** Bun aborts in `uv_poll_start` and Deno's fires only once, though both export it. */
-const HOST_HAS_LIBUV = !('bun' in process.versions || 'deno' in process.versions);
+export const HOST_HAS_LIBUV: boolean = !('bun' in process.versions || 'deno' in process.versions);
 
 /** The error of a backend whose set-up call failed for lack of descriptors or memory. */
 export function setupFailed(backend: string, syscall: string, failure: Failure): CodedError {
@@ -12,16 +12,16 @@ export function setupFailed(backend: string, syscall: string, failure: Failure):
 
 /**
  * Calls `onReadable` whenever a backend's descriptor is readable, without keeping the process alive. Its argument and
- * its result are those of `LoopPort.batch`.
+ * its result are those of `LoopPort.batch`. In a host with libuv, a hang-up or an error goes to `onTrouble` instead.
  */
 export class Waker {
   private readonly addon: PosixAddon;
   private id: number;
 
-  constructor(backend: string, fd: number, onReadable: (stepping: boolean) => Step | undefined) {
+  constructor(backend: string, fd: number, onReadable: (stepping: boolean) => Step | undefined, onTrouble?: () => void) {
     this.addon = posixAddon(backend);
     this.id = HOST_HAS_LIBUV
-      ? this.addon.openLoopWaker(fd, () => onReadable(true))
+      ? this.addon.openLoopWaker(fd, (troubled) => (troubled && onTrouble ? void onTrouble() : onReadable(true)))
       : this.addon.openThreadWaker(fd, () => {
           if (this.id < 0) return;
           onReadable(false);
