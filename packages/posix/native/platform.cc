@@ -193,13 +193,19 @@ static sigset_t OnlySigpipe() {
   return signals;
 }
 
-SigpipeGuard::SigpipeGuard(int) {
+// Node ignores the signal until a program listens for it, and asking takes one system call where blocking takes three.
+static bool IgnoresSigpipe() {
+  struct sigaction action;
+  return sigaction(SIGPIPE, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+SigpipeGuard::SigpipeGuard(int) : ignored_(IgnoresSigpipe()) {
   const sigset_t sigpipe = OnlySigpipe();
-  pthread_sigmask(SIG_BLOCK, &sigpipe, &previous_);
+  if (!ignored_) pthread_sigmask(SIG_BLOCK, &sigpipe, &previous_);
 }
 
 SigpipeGuard::~SigpipeGuard() {
-  if (sigismember(&previous_, SIGPIPE)) return;
+  if (ignored_ || sigismember(&previous_, SIGPIPE)) return;
   // A call that moved some bytes before the pipe broke raises the signal too, so errno cannot tell.
   const sigset_t sigpipe = OnlySigpipe();
   const timespec at_once{};

@@ -63,6 +63,7 @@ class SigpipeGuard {
 #ifdef F_SETNOSIGPIPE
   const int silenced_;
 #else
+  const bool ignored_;
   sigset_t previous_;
 #endif
 };

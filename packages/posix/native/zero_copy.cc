@@ -19,7 +19,13 @@ int32_t SendFile(int32_t fd, int32_t file, int64_t position, int32_t length) {
   const NonBlockingScope non_blocking(fd);
   const platform::SigpipeGuard no_signal(fd);
   off_t offset = position;
-  return Uninterrupted([&] { return sendfile(fd, file, &offset, length); });
+  int32_t sent = 0, result;
+  // A ring's completion cuts the call short, as a signal would.
+  do {
+    result = Uninterrupted([&] { return sendfile(fd, file, &offset, length - sent); });
+  } while (result > 0 && (sent += result) < length);
+  // The kernel reports a reset only once, so that counts for more than the bytes before it.
+  return result < 0 && (sent == 0 || result != -EAGAIN) ? result : sent;
 }
 
 int64_t FileSize(int32_t file) {

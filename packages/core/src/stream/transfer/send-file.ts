@@ -2,6 +2,7 @@ import type { File } from '../../api/file.js';
 import type { SendFileOptions } from '../../api/socket.js';
 import { argumentError, closedError } from '../../errors.js';
 import { OpenFile } from '../../file/file.js';
+import type { Awaitable } from '../../seam/errno.js';
 import { checkInteger } from '../../validate.js';
 import type { Stream } from '../stream.js';
 import { WriteJob } from '../write/write-job.js';
@@ -14,13 +15,13 @@ const COPY_STEP = 256 * 1024;
 const probe = new Uint8Array(1);
 
 /** Sends what is cached from inside the kernel, and gives the count, which is 0 for what would wait for the disk. */
-async function sendCached(
+function sendCached(
   stream: Stream,
   job: WriteJob<number>,
   file: OpenFile,
   position: number,
   most: number,
-): Promise<number> {
+): Awaitable<number> {
   const { system, capabilities } = stream.engine;
   if (!system.sendFile || !file.engine.capabilities.realHost || !capabilities.realHost) return 0;
   if (!stream.isSocket) return 0;
@@ -42,8 +43,9 @@ async function transfer(
   while (total < length) {
     const position = start + total;
     let count = await sendCached(stream, job, file, position, length - total);
+    const isShort = count < Math.min(length - total, ZERO_COPY_STEP);
+    if (isShort && !buffer && file.handle >= 0 && (await file.read(probe, position + count)) === 0) return total + count;
     if (count === 0) {
-      if (!buffer && (await file.read(probe, position)) === 0) break;
       buffer ??= Buffer.allocUnsafeSlow(Math.min(length - total, COPY_STEP));
       count = await file.read(buffer.subarray(0, Math.min(length - total, buffer.length)), position);
       if (count === 0) break;
