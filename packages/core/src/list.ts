@@ -6,9 +6,9 @@ export interface Link<T> {
 
 /** Members in the order that they came. Each knows its place, so leaving costs no search and no memory, unlike a `Set`. */
 export class List<T extends Link<T>> {
-  first: T | undefined;
+  first: T | undefined = undefined;
   size = 0;
-  private last: T | undefined;
+  private last: T | undefined = undefined;
 
   add(member: T): void {
     const { last } = this;

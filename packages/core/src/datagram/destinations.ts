@@ -28,12 +28,12 @@ export function reachable(family: Family, candidates: readonly Address[], syscal
 /** Checks where a socket's datagrams are to go. What it gives is never the caller's object, which may change. */
 export class Destinations {
   /** The last IP literal that was accepted, and what it became. */
-  private lastHost: string | undefined;
+  private lastHost: string | undefined = undefined;
   private last: InetAddress = { host: '', port: 0 };
   private readonly lookups = new Map<string, Promise<InetAddress[]>>();
   private readonly family: Family;
   /** The last address that was found to be `remote`. */
-  private lastMatch: Address | undefined;
+  private lastMatch: Address | undefined = undefined;
 
   constructor(
     private readonly engine: Engine,

@@ -33,7 +33,7 @@ export interface Consumer {
 /** The receiving half of a datagram socket. It reads a batch at a time, and only once the last is used up. */
 export class Inbox extends Subscription implements Task {
   scheduled = false;
-  consumer: Consumer | undefined;
+  consumer: Consumer | undefined = undefined;
   readonly arrivals = new Queue<Arrival>();
 
   constructor(readonly socket: Endpoint) {

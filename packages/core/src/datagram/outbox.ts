@@ -19,7 +19,7 @@ const WINDOW = 256;
 /** One `send`. */
 class Send extends Wait<void> implements OutgoingDatagram {
   readonly length: number;
-  to: Address | undefined;
+  to: Address | undefined = undefined;
 
   constructor(
     private readonly outbox: Outbox,

@@ -29,8 +29,8 @@ export class BoundSocket extends LoopResource implements DatagramSocket, Endpoin
   readonly destinations: Destinations;
   private readonly inbox: Inbox;
   private readonly outbox: Outbox;
-  private ownReadiness: Readiness | undefined;
-  private closing: Promise<void> | undefined;
+  private ownReadiness: Readiness | undefined = undefined;
+  private closing: Promise<void> | undefined = undefined;
 
   constructor(
     engine: Engine,

@@ -14,9 +14,9 @@ export interface Deadline extends Link<Deadline> {
 export abstract class BaseDeadline implements Deadline {
   due = 0;
   order = 0;
-  lane: Lane | undefined;
-  earlier: Deadline | undefined;
-  later: Deadline | undefined;
+  lane: Lane | undefined = undefined;
+  earlier: Deadline | undefined = undefined;
+  later: Deadline | undefined = undefined;
 
   abstract expire(): void;
 

@@ -9,7 +9,7 @@ let holders = 0;
 
 /** The clock of the JavaScript runtime. */
 export class HostClock implements Clock {
-  private alarm: NodeJS.Timeout | undefined;
+  private alarm: NodeJS.Timeout | undefined = undefined;
 
   now(): number {
     return performance.now();

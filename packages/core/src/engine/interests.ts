@@ -9,7 +9,7 @@ export const DIRECTIONS = READABLE | WRITABLE;
 export abstract class Subscription {
   /** Set through `Interests.set`. */
   interest = 0;
-  sibling: Subscription | undefined;
+  sibling: Subscription | undefined = undefined;
   linked = false;
 
   constructor(readonly handle: Handle) {}

@@ -28,7 +28,7 @@ export class Operation<T> extends LoopResource {
   readonly wait: Wait<T>;
   /** Undoes what was started, however the wait ends. */
   cleanUp: (() => void) | undefined;
-  private driverWork: Promise<unknown> | undefined;
+  private driverWork: Promise<unknown> | undefined = undefined;
 
   /** Throws if the loop is closed or `options` forbid starting. */
   constructor(

@@ -17,9 +17,9 @@ const done = Promise.resolve();
 export class LoopTimer extends Context implements Timer, Deadline, Opened {
   due = 0;
   order = 0;
-  lane: Lane | undefined;
-  earlier: Deadline | undefined;
-  later: Deadline | undefined;
+  lane: Lane | undefined = undefined;
+  earlier: Deadline | undefined = undefined;
+  later: Deadline | undefined = undefined;
   private referenced = true;
 
   constructor(

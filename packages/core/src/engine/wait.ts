@@ -66,10 +66,10 @@ class Guard extends BaseDeadline implements Abortable {
 /** A promise that settles once, keeps the process alive until then, and obeys its `Options`, which `admit` has seen. */
 export class Wait<T, Owner extends LoopResource = LoopResource> implements Followable {
   readonly promise: Promise<T>;
-  follower: Follower | undefined;
+  follower: Follower | undefined = undefined;
   private fulfil: ((value: T) => void) | undefined;
   private fail: ((error: unknown) => void) | undefined;
-  private readonly guard: Guard | undefined;
+  private readonly guard: Guard | undefined = undefined;
 
   constructor(
     protected readonly owner: Owner,
@@ -129,8 +129,8 @@ export type WaitGroup<T> = List<GroupedWait<T>>;
 
 /** A wait that is a member of `group` for as long as it is pending. */
 export class GroupedWait<T, Owner extends LoopResource = LoopResource> extends Wait<T, Owner> {
-  earlier: GroupedWait<T> | undefined;
-  later: GroupedWait<T> | undefined;
+  earlier: GroupedWait<T> | undefined = undefined;
+  later: GroupedWait<T> | undefined = undefined;
 
   constructor(
     private readonly group: WaitGroup<T>,

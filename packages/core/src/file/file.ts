@@ -36,7 +36,7 @@ export class OpenFile extends LoopResource implements File, ReadSource {
   private readonly syncs: Syncs;
   private pins = 0;
   private whenUnpinned: (() => void) | undefined;
-  private closing: Promise<void> | undefined;
+  private closing: Promise<void> | undefined = undefined;
 
   constructor(
     engine: Engine,

@@ -15,7 +15,7 @@ export class Syncs implements Task {
   private underWay = false;
   /** Whether the last sync served several callers, so that the next should wait for the end of the turn. */
   private shared = false;
-  private failure: Error | undefined;
+  private failure: Error | undefined = undefined;
 
   constructor(
     private readonly file: Pick<ReadSource, 'engine' | 'errorOf' | 'pin' | 'unpin'>,

@@ -18,8 +18,8 @@ import { type Served, Server } from './server.js';
 export class StreamListener extends LoopResource implements Listener, Watchable, Taker, Served {
   private readonly acceptor: Acceptor;
   private readonly accepts: WaitGroup<Socket> = new List();
-  private server: Server | undefined;
-  private ownReadiness: Readiness | undefined;
+  private server: Server | undefined = undefined;
+  private ownReadiness: Readiness | undefined = undefined;
   private markClosed!: () => void;
   readonly closed = new Promise<void>((resolve) => {
     this.markClosed = resolve;

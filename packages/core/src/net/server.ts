@@ -22,8 +22,8 @@ export interface Served extends LoopResource {
 
 /** One socket being served. It ends a microtask after its handler, whose own reactions to that promise come first. */
 class Connection implements Follower {
-  earlier: Connection | undefined;
-  later: Connection | undefined;
+  earlier: Connection | undefined = undefined;
+  later: Connection | undefined = undefined;
 
   constructor(
     private readonly server: Server,

@@ -34,12 +34,12 @@ export interface Observer {
 /** The readiness style for one resource: joins what the kernel reports with what the resource knows itself. */
 export class Readiness extends Subscription implements Task {
   scheduled = false;
-  observer: Observer | undefined;
+  observer: Observer | undefined = undefined;
   /** The events that the observer is being told of at this moment. */
   private notifying = 0;
   private drained = false;
-  private readers: WaitGroup<void> | undefined;
-  private writers: WaitGroup<void> | undefined;
+  private readers: WaitGroup<void> | undefined = undefined;
+  private writers: WaitGroup<void> | undefined = undefined;
 
   constructor(private readonly resource: Watchable) {
     super(resource.handle);

@@ -115,6 +115,8 @@ export class Closer extends Completion implements Job, Consumer {
   }
 
   private waitForWrites(): void {
+    // A proactor's cancellation can then go down with the writes.
+    this.owner.reader.stopReceiving();
     this.owner.writer.enqueue(this);
     this.owner.engine.deadlines.start(this.deadline, FIRST_CHECK * 4);
   }
@@ -122,6 +124,7 @@ export class Closer extends Completion implements Job, Consumer {
   private linger(): void {
     const stream = this.owner;
     this.lingering = true;
+    if (stream.reader.hasBytes) this.take();
     const mayGetInput = this.mayGetInput();
     const unacknowledged = mayGetInput ? this.unacknowledged() : 0;
     const idle = this.lastInput === -Infinity;

@@ -29,7 +29,7 @@ import { shutdown } from './write/shutdown.js';
 
 /** The public `Socket`: checks each call, and passes it to the part that does the work. */
 export class StreamSocket extends Stream implements Socket {
-  private closer: Closer | undefined;
+  private closer: Closer | undefined = undefined;
 
   constructor(engine: Engine, handle: Handle, kind: StreamKind, limits?: Limits, local?: Address) {
     super(engine, handle, kind, local);

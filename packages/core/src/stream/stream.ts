@@ -21,11 +21,11 @@ const BROKEN_PIPE = failureOf('EPIPE');
 
 /** What few sockets need, kept apart so that the others stay small. */
 class Extras {
-  readiness: Readiness | undefined;
-  idleTimer: IdleTimer | undefined;
+  readiness: Readiness | undefined = undefined;
+  idleTimer: IdleTimer | undefined = undefined;
   maxQueuedBytes = Infinity;
-  peerGone: CodedError | undefined;
-  closed: Promise<Error | undefined> | undefined;
+  peerGone: CodedError | undefined = undefined;
+  closed: Promise<Error | undefined> | undefined = undefined;
   /** Called when the socket starts to close or is lost. */
   readonly dependents = new Set<() => void>();
 }
@@ -37,12 +37,12 @@ export abstract class Stream extends LoopResource implements ChannelEvents, Watc
   /** Until `close`, `reset` or `handOver` is called. A lost connection stays open, and keeps giving its error. */
   isOpen = true;
   /** Why the connection is lost. The kernel says so once, so it is kept for both directions. */
-  failure: CodedError | undefined;
+  failure: CodedError | undefined = undefined;
   readonly reader: Reader = new Reader(this);
-  protected ownWriter: Writer | undefined;
-  protected ownExtras: Extras | undefined;
-  private ownChannel: Channel | undefined;
-  private remote: Address | undefined;
+  protected ownWriter: Writer | undefined = undefined;
+  protected ownExtras: Extras | undefined = undefined;
+  private ownChannel: Channel | undefined = undefined;
+  private remote: Address | undefined = undefined;
   /** Who waits for the handle to be closed, or `true` once it is. */
   private afterRelease: (() => void)[] | true | undefined;
 

@@ -16,10 +16,10 @@ type Flow = 'idle' | 'receiving' | 'stopping';
  */
 export class Reader implements Task {
   scheduled = false;
-  consumer: Consumer | undefined;
+  consumer: Consumer | undefined = undefined;
   /** What comes after the inbox, once that is known. */
-  outcome: 'end' | CodedError | undefined;
-  private inbox: Inbox | undefined;
+  outcome: 'end' | CodedError | undefined = undefined;
+  private inbox: Inbox | undefined = undefined;
   private flow: Flow = 'idle';
   /** Set while someone else reads the handle directly. It is called once the channel has stopped. */
   private suspension: (() => void) | undefined;
@@ -223,7 +223,7 @@ export class Reader implements Task {
     this.stream.channel().startReceiving();
   }
 
-  private stopReceiving(): void {
+  stopReceiving(): void {
     if (this.flow === 'receiving') this.flow = this.stream.channel().stopReceiving() ? 'idle' : 'stopping';
   }
 }

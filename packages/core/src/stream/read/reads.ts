@@ -57,7 +57,7 @@ class ChunkRead extends ConsumingWait<IteratorResult<Buffer>> {
 
 /** `for await (const chunk of socket)`. It holds no bytes, so leaving it early loses none. */
 export class ChunkIterator implements AsyncIterableIterator<Buffer> {
-  private step: ChunkRead | undefined;
+  private step: ChunkRead | undefined = undefined;
   private left = false;
 
   constructor(private readonly stream: Stream) {}

@@ -10,7 +10,7 @@ export interface Job {
 
 /** One link of a write queue: bytes, a string or a job. A withdrawn one has nothing. */
 export class Entry {
-  next: Entry | undefined;
+  next: Entry | undefined = undefined;
   /** Where the bytes start that the kernel has not taken yet. */
   start = 0;
 

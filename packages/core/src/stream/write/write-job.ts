@@ -12,7 +12,7 @@ const INNER: Options = { ref: false };
 
 /** A job written as an async function, which sends by the methods here. They throw once the write side has failed. */
 export class WriteJob<T> extends Completion<T> implements Job {
-  private failure: Error | undefined;
+  private failure: Error | undefined = undefined;
   private readonly entry: Entry;
 
   private constructor(

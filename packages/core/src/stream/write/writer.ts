@@ -19,7 +19,7 @@ type WriteState = 'idle' | 'sending' | 'blocked';
 
 /** A write with options of its own. */
 class GuardedWrite extends Completion {
-  first: Entry | undefined;
+  first: Entry | undefined = undefined;
 
   override abandon(error: CodedError): void {
     this.owner.writer.withdraw(this.first as Entry, error);
@@ -32,15 +32,15 @@ export class Writer implements Task {
   scheduled = false;
   queuedBytes = 0;
   /** Why no later write can succeed, without leaving a hole in the stream. */
-  failure: Error | undefined;
+  failure: Error | undefined = undefined;
   /** Set by the first `shutdown`. */
-  shutdown: Promise<void> | undefined;
+  shutdown: Promise<void> | undefined = undefined;
   private state: WriteState = 'idle';
-  private head: Entry | undefined;
-  private tail: Entry | undefined;
+  private head: Entry | undefined = undefined;
+  private tail: Entry | undefined = undefined;
   /** The completion that writes without options share until the next flush. */
-  private shared: Completion | undefined;
-  private runningJob: Job | undefined;
+  private shared: Completion | undefined = undefined;
+  private runningJob: Job | undefined = undefined;
   /** How many bytes the channel was offered, while `sending`. */
   private offered = 0;
   private withdrawalsUntilSweep = 0;
