@@ -44,7 +44,7 @@ export function currentLength(bytes: Uint8Array): number {
 }
 
 /** Finding a method through a Buffer's long prototype chain costs as much as a small copy. */
-const setBytes = Uint8Array.prototype.set;
+export const setBytes = Uint8Array.prototype.set;
 
 /** Copies `length` bytes between arrays that the caller knows to be long enough. */
 export function copyBytes(source: Uint8Array, start: number, length: number, target: Uint8Array, at: number): void {

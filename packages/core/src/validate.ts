@@ -26,14 +26,20 @@ export function checkBytes(name: string, value: unknown): asserts value is Uint8
 
 /** A read into nothing would give 0, which means the end of the stream. */
 export function checkReadBuffer(buffer: unknown): asserts buffer is Uint8Array {
+  if (honestLength(buffer) > 0) return;
   checkBytes('buffer', buffer);
-  if (currentLength(buffer) === 0)
-    throw argumentError('ERR_INVALID_ARG_VALUE', 'buffer', 'at least one byte long', buffer);
+  throw argumentError('ERR_INVALID_ARG_VALUE', 'buffer', 'at least one byte long', buffer);
 }
 
 /** Checks what is given to a write, and gives its size in bytes. */
 export function byteLengthOf(data: Uint8Array | string | readonly Uint8Array[]): number {
   if (typeof data === 'string') return Buffer.byteLength(data);
+  const length = honestLength(data);
+  return length > 0 ? length : unusualLength(data);
+}
+
+/** Apart, so that the rest is small enough to be inlined. */
+function unusualLength(data: Uint8Array | readonly Uint8Array[]): number {
   if (!Array.isArray(data))
     return attachedLength('data', data, 'a Buffer, a Uint8Array, an array of them, or a string');
   let length = 0;

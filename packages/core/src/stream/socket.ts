@@ -94,9 +94,10 @@ export class StreamSocket extends Stream implements Socket {
       const length = byteLengthOf(data);
       admit(options);
       this.checkOpen('write');
-      const refusal = this.writer.refusal('write', length);
+      const { writer } = this;
+      const refusal = writer.refusal('write', length);
       if (refusal !== undefined) return handled(Promise.reject(refusal));
-      const written = this.writer.write(data, length, options);
+      const written = writer.write(data, length, options);
       // From an 'exit' listener that runs after the loop's own.
       if (this.engine.exiting) this.flushAtExit();
       return written;

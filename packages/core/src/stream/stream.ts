@@ -67,8 +67,7 @@ export abstract class Stream extends LoopResource implements ChannelEvents, Watc
 
   /** Do not keep it across a wait, during which it may be retired. */
   get writer(): Writer {
-    this.ownWriter ??= new Writer(this);
-    return this.ownWriter;
+    return this.ownWriter ?? this.openWriter();
   }
 
   retire(writer: Writer): void {
@@ -267,6 +266,11 @@ export abstract class Stream extends LoopResource implements ChannelEvents, Watc
 
   untilReleased(): Promise<void> {
     return new Promise((resolve) => this.whenReleased(resolve));
+  }
+
+  private openWriter(): Writer {
+    this.ownWriter = new Writer(this);
+    return this.ownWriter;
   }
 
   private notifyDependents(): void {

@@ -11,8 +11,7 @@ export interface Job {
 /** One link of a write queue: bytes, a string or a job. A withdrawn one has nothing. */
 export class Entry {
   next: Entry | undefined = undefined;
-  /** Where the bytes start that the kernel has not taken yet. */
-  start = 0;
+  job: Job | undefined = undefined;
 
   constructor(
     public data: Uint8Array | string | undefined,
@@ -20,6 +19,7 @@ export class Entry {
     public end: number,
     /** Settles when the last of the adjacent entries that share it is done. */
     readonly completion: Completion | undefined,
-    public job: Job | undefined = undefined,
+    /** Where the bytes start that the kernel has not taken yet. */
+    public start = 0,
   ) {}
 }

@@ -1,7 +1,7 @@
 // A turn's later small writes are copied side by side as they come, so that a whole run of them is one queue entry.
 // A block is never reused, so a run stays valid for as long as its entry lives.
 import { Buffer } from 'node:buffer';
-import { copyBytes } from '../../bytes.js';
+import { setBytes } from '../../bytes.js';
 import type { Completion } from './completion.js';
 import { Entry } from './entry.js';
 
@@ -12,8 +12,8 @@ const BLOCK_SIZE = 32 * 1024;
 /** Below this, a loop over an ASCII string beats the call that encodes it. */
 const LONGEST_LOOP = 24;
 
-let block = Buffer.alloc(0);
-let used = 0;
+/** Starts out as if full. Fields, because a module's `let` is checked at every use. */
+const block = { bytes: Buffer.alloc(0), used: BLOCK_SIZE };
 
 /** Writes `text`, which is `length` bytes long in UTF-8. */
 export function copyText(text: string, length: number, target: Buffer, at: number): void {
@@ -28,19 +28,17 @@ export function addToRun(
   length: number,
   completion: Completion,
 ): Entry | undefined {
-  if (used + length > block.length) {
-    block = Buffer.allocUnsafeSlow(BLOCK_SIZE);
-    used = 0;
-  }
-  const at = used;
-  used = at + length;
-  if (typeof data === 'string') copyText(data, length, block, at);
-  else copyBytes(data, 0, length, block, at);
-  if (tail.data === block && tail.end === at) {
-    tail.end = used;
-    return undefined;
-  }
-  const entry = new Entry(block, used, completion);
-  entry.start = at;
-  return entry;
+  if (block.used + length >= BLOCK_SIZE) startBlock();
+  const { bytes, used } = block;
+  block.used = used + length;
+  if (typeof data === 'string') copyText(data, length, bytes, used);
+  else setBytes.call(bytes, data, used);
+  if (tail.data !== bytes || tail.end !== used) return new Entry(bytes, block.used, completion, used);
+  tail.end = block.used;
+  return undefined;
+}
+
+function startBlock(): void {
+  block.bytes = Buffer.allocUnsafeSlow(BLOCK_SIZE);
+  block.used = 0;
 }

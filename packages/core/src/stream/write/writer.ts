@@ -54,40 +54,27 @@ export class Writer implements Task {
   /** The error that refuses `length` more bytes, if there is one. */
   refusal(syscall: string, length: number): Error | undefined {
     const { stream } = this;
-    if (stream.failure !== undefined) this.failure ??= stream.failure;
-    if (this.failure !== undefined) return this.failure;
-    if (this.shutdown) return systemError('EPIPE', syscall, undefined, 'the write side has been shut down');
-    if (length === 0 || this.queuedBytes + length <= stream.maxQueuedBytes) return undefined;
-    const reason = `more than maxQueuedBytes (${stream.maxQueuedBytes}) would be queued`;
-    this.failure = systemError('ENOBUFS', syscall, undefined, reason);
-    return this.failure;
+    const isSound = this.failure === undefined && stream.failure === undefined && this.shutdown === undefined;
+    return isSound && this.queuedBytes + length <= stream.maxQueuedBytes ? undefined : this.refuse(syscall, length);
   }
 
   /** Queues `data`, which is `length` bytes long and has met no `refusal`. */
   write(data: WriteData, length: number, options: Options | undefined): Promise<void> {
     this.stream.engine.counters.writes++;
     this.queuedBytes += length;
-    if (options !== undefined) {
-      const guarded = new GuardedWrite(this.stream, 'write', options);
-      guarded.first = this.appendData(data, length, guarded);
-      return offer(guarded);
-    }
     const { shared } = this;
-    const completion = shared ?? new Completion(this.stream, 'write');
     // Not while the peer is slow: each run that waits keeps a whole block alive.
-    if (shared !== undefined && length <= LARGEST_IN_RUN && this.state === 'idle' && !Array.isArray(data)) {
-      const entry = addToRun(this.tail as Entry, data as Uint8Array | string, length, shared);
-      if (entry === undefined) return offer(shared);
-      this.append(entry);
-    } else {
-      this.appendData(data, length, completion);
-    }
-    this.shared = completion;
-    return offer(completion);
+    const joinsRun = shared !== undefined && options === undefined && length <= LARGEST_IN_RUN && this.state === 'idle';
+    if (!joinsRun || Array.isArray(data)) return offer(this.queue(data, length, options));
+    const entry = addToRun(this.tail as Entry, data as Uint8Array | string, length, shared);
+    if (entry !== undefined) this.append(entry, shared);
+    return offer(shared);
   }
 
   enqueue(job: Job): Entry {
-    return this.append(new Entry(undefined, 0, undefined, job));
+    const entry = new Entry(undefined, 0, undefined);
+    entry.job = job;
+    return this.append(entry);
   }
 
   /** Lets the running job send bytes, ahead of all that waits behind it. */
@@ -196,6 +183,29 @@ export class Writer implements Task {
     this.carryOn();
   }
 
+  private refuse(syscall: string, length: number): Error | undefined {
+    const { stream } = this;
+    this.failure ??= stream.failure;
+    if (this.failure !== undefined) return this.failure;
+    if (this.shutdown) return systemError('EPIPE', syscall, undefined, 'the write side has been shut down');
+    if (length === 0) return undefined;
+    const reason = `more than maxQueuedBytes (${stream.maxQueuedBytes}) would be queued`;
+    this.failure = systemError('ENOBUFS', syscall, undefined, reason);
+    return this.failure;
+  }
+
+  private queue(data: WriteData, length: number, options: Options | undefined): Completion {
+    if (options !== undefined) {
+      const guarded = new GuardedWrite(this.stream, 'write', options);
+      guarded.first = this.appendData(data, length, guarded);
+      return guarded;
+    }
+    const completion = this.shared ?? new Completion(this.stream, 'write');
+    this.appendData(data, length, completion);
+    this.shared = completion;
+    return completion;
+  }
+
   /** Comes back for what is left. If there is nothing left to remember either, an idle socket needs no writer. */
   private carryOn(): void {
     if (this.head !== undefined) this.stream.engine.turns.schedule(this);
@@ -294,8 +304,8 @@ export class Writer implements Task {
     return first ?? this.append(new Entry(undefined, 0, completion));
   }
 
-  private append(entry: Entry): Entry {
-    this.shared = undefined;
+  private append(entry: Entry, shared?: Completion): Entry {
+    this.shared = shared;
     if (this.tail === undefined) this.head = entry;
     else this.tail.next = entry;
     this.tail = entry;
