@@ -43,11 +43,12 @@ function unusualLength(data: Uint8Array | readonly Uint8Array[]): number {
   if (!Array.isArray(data))
     return attachedLength('data', data, 'a Buffer, a Uint8Array, an array of them, or a string');
   let length = 0;
-  for (const part of data) length += attachedLength('data[…]', part, 'a Buffer or Uint8Array');
+  for (const part of data) length += attachedLength('data[…]', part);
   return length;
 }
 
-function attachedLength(name: string, bytes: unknown, expected: string): number {
+/** Checks bytes that are to be passed on, and gives their count. */
+export function attachedLength(name: string, bytes: unknown, expected = 'a Buffer or Uint8Array'): number {
   const length = honestLength(bytes);
   if (length > 0) return length;
   if (length < 0) throw argumentError('ERR_INVALID_ARG_TYPE', name, expected, bytes);

@@ -14,7 +14,7 @@ import { admit, handled, rejected } from '../engine/wait.js';
 import { abortError, argumentError, cancelledError, orThrow } from '../errors.js';
 import { READABLE, WRITABLE } from '../seam/reactor.js';
 import type { Handle, StreamKind } from '../seam/system.js';
-import { byteLengthOf, checkBytes, checkOptions, checkReadBuffer, checkType } from '../validate.js';
+import { attachedLength, byteLengthOf, checkOptions, checkReadBuffer, checkType } from '../validate.js';
 import { Closer } from './closer.js';
 import { applyLimits, type Limits, splitOptions } from './options.js';
 import { getOption, peerCredentials, setOption, tcpInfo } from './raw.js';
@@ -84,9 +84,9 @@ export class StreamSocket extends Stream implements Socket {
   }
 
   unread(bytes: Uint8Array): void {
-    checkBytes('bytes', bytes);
+    const length = attachedLength('bytes', bytes);
     this.checkOpen('unread');
-    if (byteLengthOf(bytes) > 0) this.reader.unread(bytes);
+    if (length > 0) this.reader.unread(bytes);
   }
 
   write(data: WriteData, options?: Options): Promise<void> {
@@ -140,8 +140,7 @@ export class StreamSocket extends Stream implements Socket {
   }
 
   tryWrite(bytes: Uint8Array): number | null {
-    checkBytes('bytes', bytes);
-    const length = byteLengthOf(bytes);
+    const length = attachedLength('bytes', bytes);
     this.checkOpen('write');
     const { writer } = this;
     const refusal = writer.refusal('write', 0);
