@@ -54,7 +54,7 @@ export abstract class LoopStream extends Duplex {
     this.#closeSocket = socket.close.bind(socket);
     void socket.closed.then((error) => {
       if (!error) this.#ended('closed');
-      else if (!isGonePeer(error)) this.destroy(error);
+      else if (!isGonePeer(error)) this.#fail(error);
     });
     if (this.#wantsData) this._read();
     this.#releaseEarly();
@@ -111,6 +111,9 @@ export abstract class LoopStream extends Duplex {
     return this.push(chunk);
   }
 
+  /** Hands on whatever `offer` has held back. It comes before the end of the stream, and before a failure. */
+  protected releaseInput(): void {}
+
   /** Sends `chunk` if it is small and no write is waiting, and says whether it did. */
   protected sendAtOnce(chunk: Buffer): boolean {
     const socket = this.transport;
@@ -138,6 +141,7 @@ export abstract class LoopStream extends Duplex {
   };
 
   #ended(how: 'end' | 'closed'): void {
+    this.releaseInput();
     if (this.destroyed) return;
     if (how === 'closed') return void this.socketClosed();
     this.push(null);
@@ -145,6 +149,7 @@ export abstract class LoopStream extends Duplex {
   }
 
   readonly #fail = (error: Error): void => {
+    this.releaseInput();
     this.destroy(error);
   };
 

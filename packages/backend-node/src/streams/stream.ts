@@ -146,12 +146,10 @@ export class Stream<Inner extends Duplex = Duplex> extends Source implements Cha
       events.released();
       return;
     }
+    // A reader that waits for its reply to go is then ready for the input. A failure comes after what was read.
+    if (!this.writing) this.#answer(events, this.#owed);
     if (this.#receiving) this.#handOver(events);
-    if (this.#owed !== undefined && (this.failure || !this.writing)) {
-      const result = this.writing ? this.failure : this.#owed;
-      this.#owed = undefined;
-      events.sent(result);
-    }
+    if (this.failure) this.#answer(events, this.failure);
   }
 
   async release(): Promise<void> {
@@ -215,6 +213,12 @@ export class Stream<Inner extends Duplex = Duplex> extends Source implements Cha
       inner.on('finish', done).on('error', done).on('close', done);
       this.shutdown();
     });
+  }
+
+  #answer(events: ChannelEvents, result: Result | undefined): void {
+    if (this.#owed === undefined) return;
+    this.#owed = undefined;
+    events.sent(result as Result);
   }
 
   #arrived(chunk: Uint8Array): void {

@@ -1,4 +1,6 @@
+import { throwLater } from '@anyloop/core';
 import { SocketStream, type SocketStreamOptions } from '../socket-stream.js';
+import { havePassed, markImmediates, nextImmediates } from './immediates.js';
 
 type Callback = (error?: Error | null) => void;
 
@@ -9,6 +11,8 @@ type Callback = (error?: Error | null) => void;
 export class TlsTransport extends SocketStream {
   /** Told when the socket is closed by its user or its loop, rather than through this stream. */
   onCancel: (() => void) | undefined;
+  #lastWrite = -1;
+  #held: Buffer | undefined;
 
   constructor(options: SocketStreamOptions) {
     super({ ...options, autoDestroy: false });
@@ -27,6 +31,7 @@ export class TlsTransport extends SocketStream {
       return super.write(chunk, second as BufferEncoding, third);
     }
     second();
+    this.#lastWrite = markImmediates();
     return true;
   }
 
@@ -35,7 +40,30 @@ export class TlsTransport extends SocketStream {
     super.socketClosed();
   }
 
+  /**
+   * node:tls finishes a write in an immediate. To node:http, a request that comes in before then looks pipelined, which
+   * costs it a fifth more, and a proactor can bring one within the same turn. So one chunk may wait for that immediate.
+   */
   protected override offer(chunk: Buffer): boolean {
+    this.releaseInput();
+    if (!this.readableFlowing || havePassed(this.#lastWrite)) return this.#pass(chunk);
+    this.#held = chunk;
+    void nextImmediates().then(() => this.releaseInput());
+    return true;
+  }
+
+  protected override releaseInput(): void {
+    const chunk = this.#held;
+    this.#held = undefined;
+    try {
+      if (chunk) this.#pass(chunk);
+    } catch (error) {
+      throwLater(error);
+    }
+  }
+
+  #pass(chunk: Buffer): boolean {
+    if (this.destroyed) return true;
     if (!this.readableFlowing || this.readableLength > 0) return super.offer(chunk);
     this.emit('data', chunk);
     return true;
