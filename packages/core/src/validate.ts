@@ -43,7 +43,7 @@ function unusualLength(data: Uint8Array | readonly Uint8Array[]): number {
   if (!Array.isArray(data))
     return attachedLength('data', data, 'a Buffer, a Uint8Array, an array of them, or a string');
   let length = 0;
-  for (const part of data) length += attachedLength('data[…]', part);
+  for (const part of data) length += attachedLength('data[i]', part);
   return length;
 }
 
