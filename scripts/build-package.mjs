@@ -22,6 +22,13 @@ await build({
       resolveId: (id, _importer, { kind }) => (kind === 'require-call' && isEntry(id) ? false : null),
     },
   ],
-  output: { dir: 'dist', format: 'cjs', strict: true, comments: false, chunkFileNames: '[name].chunk.js', dynamicImportInCjs: false },
+  output: {
+    dir: 'dist',
+    format: 'cjs',
+    strict: true,
+    comments: false,
+    chunkFileNames: '[name].chunk.js',
+    dynamicImportInCjs: false,
+  },
 });
 execSync('tsc', { stdio: 'inherit' });

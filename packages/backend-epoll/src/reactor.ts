@@ -71,7 +71,9 @@ export class EpollReactor implements Reactor {
     this.epoll = this.addon.open();
     if (this.epoll < 0) throw setupFailed(backend, 'epoll_create1', this.epoll);
     try {
-      this.waker = new Waker(backend, this.addon.descriptor(this.epoll), (stepping) => port.batch(this.deliver, stepping));
+      this.waker = new Waker(backend, this.addon.descriptor(this.epoll), (stepping) =>
+        port.batch(this.deliver, stepping),
+      );
     } catch (error) {
       this.addon.close(this.epoll);
       throw error;
@@ -110,7 +112,8 @@ export class EpollReactor implements Reactor {
     const { addon, ready, masks, tags } = this;
     const stride = addon.EVENT_WORDS;
     const end = addon.wait(this.epoll, ready) * stride;
-    if (end > 0 && this.streak.extend(end === stride ? (ready[0] as Handle) : -1)) this.takeShortcut(ready[0] as Handle);
+    if (end > 0 && this.streak.extend(end === stride ? (ready[0] as Handle) : -1))
+      this.takeShortcut(ready[0] as Handle);
     for (let at = 0; at < end; at += stride) {
       const fd = ready[at] as number;
       const tag = ready[at + 1] as number;

@@ -74,7 +74,12 @@ export class RingChannel implements Channel, Client, ChannelEvents {
 
   send(bytes: Uint8Array, start: number, length: number): Result {
     const isLone = this.directReads > SMALL_READS_TO_RETURN;
-    if (length < LARGEST_RING_SEND && !this.congested && !isLone && this.context.ring.send(this.fd, bytes, start, length)) {
+    if (
+      length < LARGEST_RING_SEND &&
+      !this.congested &&
+      !isLone &&
+      this.context.ring.send(this.fd, bytes, start, length)
+    ) {
       this.sending = length;
       return IN_FLIGHT;
     }

@@ -18,7 +18,12 @@ export class Waker {
   private readonly addon: PosixAddon;
   private id: number;
 
-  constructor(backend: string, fd: number, onReadable: (stepping: boolean) => Step | undefined, onTrouble?: () => void) {
+  constructor(
+    backend: string,
+    fd: number,
+    onReadable: (stepping: boolean) => Step | undefined,
+    onTrouble?: () => void,
+  ) {
     this.addon = posixAddon(backend);
     this.id = HOST_HAS_LIBUV
       ? this.addon.openLoopWaker(fd, (troubled) => (troubled && onTrouble ? void onTrouble() : onReadable(true)))

@@ -1,9 +1,9 @@
 import fs from 'node:fs';
 import type { FileStat } from '../api/file.js';
+import { Scratch } from '../scratch.js';
 import { type Failure, failureOf, type Result } from '../seam/errno.js';
 import { CURRENT_POSITION, type Done, type FileSystem, type ReadDone } from '../seam/files.js';
 import type { Handle } from '../seam/system.js';
-import { Scratch } from '../scratch.js';
 
 type NodeError = NodeJS.ErrnoException | null;
 

@@ -44,7 +44,8 @@ async function transfer(
     const position = start + total;
     let count = await sendCached(stream, job, file, position, length - total);
     const isShort = count < Math.min(length - total, ZERO_COPY_STEP);
-    if (isShort && !buffer && file.handle >= 0 && (await file.read(probe, position + count)) === 0) return total + count;
+    if (isShort && !buffer && file.handle >= 0 && (await file.read(probe, position + count)) === 0)
+      return total + count;
     if (count === 0) {
       buffer ??= Buffer.allocUnsafeSlow(Math.min(length - total, COPY_STEP));
       count = await file.read(buffer.subarray(0, Math.min(length - total, buffer.length)), position);
