@@ -1,7 +1,7 @@
 import { type Handle, type LoopPort, READABLE } from '@anyloop/core';
-import { HOST_HAS_LIBUV, type PosixSystem, Waker } from '@anyloop/posix';
+import { type PosixSystem, watchInHost } from '@anyloop/posix';
 
-/** Each costs a descriptor, and a turn of its own when the loop is busy. */
+/** Each costs a turn of its own when the loop is busy. */
 const MOST_SHORTCUTS = 4;
 
 /**
@@ -9,8 +9,8 @@ const MOST_SHORTCUTS = 4;
  * epoll set which one is ready would only add a system call to every message.
  */
 export class Shortcuts {
-  /** Oldest first. */
-  private readonly wakers = new Map<Handle, Waker>();
+  /** How to end each, oldest first. */
+  private readonly ends = new Map<Handle, () => void>();
 
   constructor(
     private readonly system: PosixSystem,
@@ -21,24 +21,20 @@ export class Shortcuts {
 
   /** Gives whether it has taken `fd` over. */
   open(fd: Handle): boolean {
-    const { wakers, port } = this;
+    const { ends, port } = this;
     // libuv would make a descriptor non-blocking that other processes share.
-    if (!HOST_HAS_LIBUV || wakers.has(fd) || !this.system.isPlainSocket(fd)) return false;
-    if (wakers.size === MOST_SHORTCUTS) this.giveBack(wakers.keys().next().value as Handle);
+    if (ends.has(fd) || !this.system.isPlainSocket(fd)) return false;
     const deliver = (): void => port.ready(fd, READABLE);
-    try {
-      // Only the set can say what kind of hang-up or error it is.
-      const onTrouble = (): void => this.giveBack(fd);
-      wakers.set(fd, new Waker('epoll', fd, (stepping) => port.batch(deliver, stepping), onTrouble));
-      return true;
-    } catch {
-      // There is no descriptor to spare.
-      return false;
-    }
+    // Only the set can say what kind of hang-up or error it is.
+    const end = watchInHost('epoll', fd, (troubled) => (troubled ? void this.giveBack(fd) : port.batch(deliver, true)));
+    if (end === undefined) return false;
+    ends.set(fd, end);
+    if (ends.size > MOST_SHORTCUTS) this.giveBack(ends.keys().next().value as Handle);
+    return true;
   }
 
   close(fd: Handle): void {
-    this.wakers.get(fd)?.close();
-    this.wakers.delete(fd);
+    this.ends.get(fd)?.();
+    this.ends.delete(fd);
   }
 }

@@ -19,16 +19,21 @@ class LoopWaker : public Object {
   }
 
   int32_t Start(Napi::Env env, UniqueFd fd, Napi::Function on_wake) {
+    const int32_t result = StartBorrowing(env, fd.get(), on_wake);
+    if (watch_) watch_->fd = std::move(fd);
+    return result;
+  }
+
+  int32_t StartBorrowing(Napi::Env env, int fd, Napi::Function on_wake) {
     uv_loop_t* loop;
     if (napi_get_uv_event_loop(env, &loop) != napi_ok) return -ENOSYS;
     auto watch = std::make_unique<Watch>();
-    if (const int failure = uv_poll_init(loop, &watch->poll, fd.get())) return failure;
+    if (const int failure = uv_poll_init(loop, &watch->poll, fd)) return failure;
 
     watch_ = watch.release();
     watch_->poll.data = watch_;
     watch_->owner = this;
     watch_->env = env;
-    watch_->fd = std::move(fd);
     napi_create_reference(env, on_wake, 1, &watch_->on_wake);
     napi_add_async_cleanup_hook(env, OnTeardown, watch_, &watch_->teardown);
     uv_unref(reinterpret_cast<uv_handle_t*>(&watch_->poll));
@@ -121,12 +126,22 @@ int32_t Open(Napi::Env env, int32_t fd, Napi::Function on_wake) {
   return result < 0 ? result : Objects::Of(env).Add(std::move(waker));
 }
 
+// A socket is not duplicated: that would cost the program a descriptor, and hold back the socket's FIN.
+int32_t OpenForSocket(Napi::Env env, int32_t fd, Napi::Function on_wake) {
+  // libuv allows one watcher for a number, and may yet need a standard stream's.
+  if (fd <= STDERR_FILENO || !Descriptors::Of(env).Owns(fd)) return -EBADF;
+  auto waker = std::make_unique<LoopWaker>();
+  const int32_t result = waker->StartBorrowing(env, fd, on_wake);
+  return result < 0 ? result : Objects::Of(env).Add(std::move(waker));
+}
+
 void Arm(ThreadWaker* waker) { waker->Arm(); }
 
 }  // namespace
 
 void ExportWakers(Napi::Object exports) {
   Export<Open<LoopWaker>>(exports, "openLoopWaker");
+  Export<OpenForSocket>(exports, "openSocketWaker");
   Export<Destroy<LoopWaker>>(exports, "closeLoopWaker");
   Export<Open<ThreadWaker>>(exports, "openThreadWaker");
   Export<Arm>(exports, "armThreadWaker");

@@ -72,7 +72,8 @@ export interface PosixAddon extends Readonly<Record<Constant, number>>, Partial<
   sendDescriptors(fd: number, bytes: Uint8Array, start: number, length: number, descriptors: Int32Array): Result;
   receiveDescriptors(fd: number, bytes: Uint8Array, start: number, length: number, arrived: Int32Array): Result;
 
-  openLoopWaker(fd: number, onWake: (troubled: boolean) => Step | undefined): Result;
+  openLoopWaker(fd: number, onWake: Step): Result;
+  openSocketWaker(fd: number, onWake: (troubled: boolean) => Step | undefined): Result;
   closeLoopWaker(waker: number): void;
   openThreadWaker(fd: number, onWake: () => void): Result;
   armThreadWaker(waker: number): void;

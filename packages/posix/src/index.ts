@@ -9,7 +9,7 @@ import { PosixSystem } from './system.js';
 export { requireAddon } from './addon.js';
 export { PosixFiles } from './files.js';
 export type { PosixSystem } from './system.js';
-export { HOST_HAS_LIBUV, setupFailed, Waker } from './waker.js';
+export { setupFailed, Waker, watchInHost } from './waker.js';
 
 /** All of a Unix driver but its way of waiting. */
 export interface PosixParts extends Pick<Driver, 'capabilities' | 'batchCalls' | 'datagrams' | 'files'> {

@@ -1,8 +1,8 @@
-import { backendUnavailable, type CodedError, codeOf, type Failure, type Step } from '@anyloop/core';
+import { backendUnavailable, type CodedError, codeOf, type Failure, type Handle, type Step } from '@anyloop/core';
 import { type PosixAddon, posixAddon } from './addon.js';
 
 /** Bun aborts in `uv_poll_start` and Deno's fires only once, though both export it. */
-export const HOST_HAS_LIBUV: boolean = !('bun' in process.versions || 'deno' in process.versions);
+const HOST_HAS_LIBUV = !('bun' in process.versions || 'deno' in process.versions);
 
 /** The error of a backend whose set-up call failed for lack of descriptors or memory. */
 export function setupFailed(backend: string, syscall: string, failure: Failure): CodedError {
@@ -12,21 +12,16 @@ export function setupFailed(backend: string, syscall: string, failure: Failure):
 
 /**
  * Calls `onReadable` whenever a backend's descriptor is readable, without keeping the process alive. Its argument and
- * its result are those of `LoopPort.batch`. In a host with libuv, a hang-up or an error goes to `onTrouble` instead.
+ * its result are those of `LoopPort.batch`.
  */
 export class Waker {
   private readonly addon: PosixAddon;
   private id: number;
 
-  constructor(
-    backend: string,
-    fd: number,
-    onReadable: (stepping: boolean) => Step | undefined,
-    onTrouble?: () => void,
-  ) {
+  constructor(backend: string, fd: number, onReadable: (stepping: boolean) => Step | undefined) {
     this.addon = posixAddon(backend);
     this.id = HOST_HAS_LIBUV
-      ? this.addon.openLoopWaker(fd, (troubled) => (troubled && onTrouble ? void onTrouble() : onReadable(true)))
+      ? this.addon.openLoopWaker(fd, () => onReadable(true))
       : this.addon.openThreadWaker(fd, () => {
           if (this.id < 0) return;
           onReadable(false);
@@ -42,4 +37,18 @@ export class Waker {
     else this.addon.closeThreadWaker(this.id);
     this.id = -1;
   }
+}
+
+/**
+ * Has Node's own loop watch one of the loop's non-blocking sockets, where the host can. `onEvent` is `stepping`, and is
+ * told whether the socket has hung up or failed. Gives the function that ends the watch, which comes before the close.
+ */
+export function watchInHost(
+  backend: string,
+  fd: Handle,
+  onEvent: (troubled: boolean) => Step | undefined,
+): (() => void) | undefined {
+  const addon = posixAddon(backend);
+  const id = HOST_HAS_LIBUV ? addon.openSocketWaker(fd, onEvent) : -1;
+  return id < 0 ? undefined : () => addon.closeLoopWaker(id);
 }
