@@ -24,11 +24,12 @@ export interface UringOptions {
   tier?: 'full' | 'basic';
   /** The most requests in one system call; 512 by default. */
   entries?: number;
-  /** How many receive buffers of 1 KiB the kernel has to pick from; 2,048 by default. */
+  /** The most receive buffers of 8 KiB that the kernel gets to pick from; 2,048 by default. */
   buffers?: number;
 }
 
-const BUFFER_SIZE = 1024;
+/** Each buffer that a message spans costs the kernel another receive. */
+const BUFFER_SIZE = 8 * 1024;
 /** Before Linux 5.12 a ring counts as locked memory, of which a process usually gets only 64 KiB. */
 const FEW_ENTRIES = 64;
 const NO_MEMORY = failureOf('ENOMEM');
@@ -80,7 +81,7 @@ function open(port: LoopPort, options: UringOptions): Driver {
     base = openEpollDriver('uring', port);
     const { system, close } = base;
     const ring = new Ring(addon, id, port);
-    const context: RingContext = { ring, port, system, multishot, bulkSize: multishot ? 8 * BUFFER_SIZE : BUFFER_SIZE };
+    const context: RingContext = { ring, port, system, multishot, bulkSize: BUFFER_SIZE };
     const files = new RingFiles(addon, port);
     return {
       ...base,
