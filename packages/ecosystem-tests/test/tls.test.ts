@@ -161,6 +161,21 @@ describe.each(BACKENDS)('startTls on %s', (backend) => {
     await server.reset();
   });
 
+  test.each(['shutdown', 'reset'] as const)('delivers what comes between a write and a %s in one turn', async (end) => {
+    const loop = loopOn(backend);
+    const { plain, both } = await handshake(loop);
+    const [client, server] = await both();
+    await loop.sleep(25);
+    const chunks: string[] = [];
+    const receiving = client.receive((chunk) => void chunks.push(`${chunk}`)).catch(() => {});
+    await loop.sleep(25);
+    client.tls.write('question');
+    server.tls.write('last words');
+    await plain[1].write('');
+    await Promise.all([plain[1][end](), receiving]);
+    expect(chunks.join('')).toBe('last words');
+  });
+
   test('gives up on a timeout, a signal or a peer that leaves', async () => {
     const loop = loopOn(backend);
     const [[slow], [aborted], [left, leaver]] = await Promise.all([tcp(loop), tcp(loop), tcp(loop)]);

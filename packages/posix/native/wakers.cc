@@ -1,5 +1,5 @@
-// Two ways to call JavaScript when a backend's one descriptor is readable. Each watches a duplicate, so that nothing
-// JavaScript closes can pull the descriptor from under it.
+// Two ways to call JavaScript when a backend's one descriptor is readable. Each watches a duplicate of it, so that
+// nothing JavaScript closes can pull the descriptor from under it.
 #include <poll.h>
 #include <uv.h>
 
@@ -10,6 +10,8 @@
 
 namespace anyloop {
 namespace {
+
+enum Reason : int32_t { WAKE_READABLE, WAKE_TROUBLED, WAKE_AGAIN };
 
 // Watches from inside Node's own loop.
 class LoopWaker : public Object {
@@ -52,20 +54,28 @@ class LoopWaker : public Object {
     UniqueFd fd;
   };
 
+  // Node runs the ticks and microtasks at the end of each call, so a turn's rounds need not queue behind them.
   static void OnReadable(uv_poll_t* poll, int status, int events) {
     const Watch& watch = *static_cast<Watch*>(poll->data);
-    const napi_env env = watch.env;
-    const Napi::HandleScope scope{Napi::Env(env)};
-    napi_value step, error;
-    if (napi_get_reference_value(env, watch.on_wake, &step) != napi_ok) return;
-    const napi_value troubled = Napi::Boolean::New(env, status < 0 || (events & UV_DISCONNECT));
-    // Node runs the microtasks and ticks at the end of each call.
-    while (napi_make_callback(env, nullptr, step, step, 1, &troubled, &step) == napi_ok) {
-      if (!Napi::Value(env, step).IsFunction()) return;
+    const Napi::Env env(watch.env);
+    const Napi::HandleScope scope(env);
+    napi_value on_wake;
+    if (napi_get_reference_value(env, watch.on_wake, &on_wake) != napi_ok) return;
+    Reason reason = status < 0 || (events & UV_DISCONNECT) ? WAKE_TROUBLED : WAKE_READABLE;
+    while (Call(env, on_wake, reason)) reason = WAKE_AGAIN;
+  }
+
+  // Gives whether to call again.
+  static bool Call(Napi::Env env, napi_value on_wake, Reason reason) {
+    napi_value argument, result;
+    bool again = false;
+    if (napi_create_int32(env, reason, &argument) != napi_ok) return false;
+    if (napi_make_callback(env, nullptr, on_wake, on_wake, 1, &argument, &result) == napi_ok) {
+      return napi_get_value_bool(env, result, &again) == napi_ok && again;
     }
-    bool threw = false;
-    napi_is_exception_pending(env, &threw);
-    if (threw && napi_get_and_clear_last_exception(env, &error) == napi_ok) napi_fatal_exception(env, error);
+    // A tick has thrown. If the program survives that, its turn must go on.
+    return env.IsExceptionPending() && napi_get_and_clear_last_exception(env, &result) == napi_ok &&
+           napi_fatal_exception(env, result) == napi_ok;
   }
 
   static void OnTeardown(napi_async_cleanup_hook_handle, void* data) {
@@ -140,6 +150,8 @@ void Arm(ThreadWaker* waker) { waker->Arm(); }
 }  // namespace
 
 void ExportWakers(Napi::Object exports) {
+  ANYLOOP_EXPORT_CONSTANT(exports, WAKE_TROUBLED);
+  ANYLOOP_EXPORT_CONSTANT(exports, WAKE_AGAIN);
   Export<Open<LoopWaker>>(exports, "openLoopWaker");
   Export<OpenForSocket>(exports, "openSocketWaker");
   Export<Destroy<LoopWaker>>(exports, "closeLoopWaker");

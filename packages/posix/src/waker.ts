@@ -1,5 +1,5 @@
 import { backendUnavailable, type CodedError, codeOf, type Failure, type Handle, type Step } from '@anyloop/core';
-import { type PosixAddon, posixAddon } from './addon.js';
+import { type OnWake, type PosixAddon, posixAddon } from './addon.js';
 
 /** Bun aborts in `uv_poll_start` and Deno's fires only once, though both export it. */
 const HOST_HAS_LIBUV = !('bun' in process.versions || 'deno' in process.versions);
@@ -8,6 +8,15 @@ const HOST_HAS_LIBUV = !('bun' in process.versions || 'deno' in process.versions
 export function setupFailed(backend: string, syscall: string, failure: Failure): CodedError {
   const remedy = 'Check the limits on open files (ulimit -n) and on memory.';
   return backendUnavailable(backend, `${syscall} failed with ${codeOf(failure)}`, remedy);
+}
+
+/** Runs the steps that a wake-up gives. The next one is kept here, since a tick that throws would lose a result. */
+function stepper({ WAKE_AGAIN, WAKE_TROUBLED }: PosixAddon, onEvent: (troubled: boolean) => Step | undefined): OnWake {
+  let next: Step | undefined;
+  return (reason) => {
+    next = reason === WAKE_AGAIN ? next?.() : (onEvent(reason === WAKE_TROUBLED) ?? next);
+    return next !== undefined;
+  };
 }
 
 /**
@@ -21,7 +30,10 @@ export class Waker {
   constructor(backend: string, fd: number, onReadable: (stepping: boolean) => Step | undefined) {
     this.addon = posixAddon(backend);
     this.id = HOST_HAS_LIBUV
-      ? this.addon.openLoopWaker(fd, () => onReadable(true))
+      ? this.addon.openLoopWaker(
+          fd,
+          stepper(this.addon, () => onReadable(true)),
+        )
       : this.addon.openThreadWaker(fd, () => {
           if (this.id < 0) return;
           onReadable(false);
@@ -49,6 +61,6 @@ export function watchInHost(
   onEvent: (troubled: boolean) => Step | undefined,
 ): (() => void) | undefined {
   const addon = posixAddon(backend);
-  const id = HOST_HAS_LIBUV ? addon.openSocketWaker(fd, onEvent) : -1;
+  const id = HOST_HAS_LIBUV ? addon.openSocketWaker(fd, stepper(addon, onEvent)) : -1;
   return id < 0 ? undefined : () => addon.closeLoopWaker(id);
 }

@@ -9,6 +9,7 @@ import { asyncContext, fairness } from './fairness.js';
 import { files } from './files/index.js';
 import { pipeTo, sendFile } from './forwarding.js';
 import { connecting, listening } from './listening.js';
+import { lone } from './lone.js';
 import { memory } from './memory.js';
 import { metrics } from './metrics.js';
 import { options, passing } from './options.js';
@@ -44,6 +45,7 @@ export const cases: readonly Case[] = [
   ...metrics,
   ...options,
   ...datagrams,
+  ...lone,
   ...files,
   ...sendFile,
   ...pipeTo,

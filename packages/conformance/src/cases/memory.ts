@@ -143,6 +143,23 @@ export const memory = suite('memory', (it) => {
     assertWholePattern(Buffer.concat(copies), 1000);
   });
 
+  it("large chunks stay as they came, and their memory holds no other socket's bytes", async (t) => {
+    const secret = Buffer.from('for the first socket alone');
+    const [[first, firstPeer], [second, secondPeer]] = [await t.tcp(), await t.tcp()];
+    const chunks: Buffer[] = [];
+    void second.receive((chunk) => void chunks.push(chunk));
+    let total = 0;
+    for (const size of [5 * KIB, 140 * KIB, 200 * KIB, 300 * KIB, 140 * KIB, 200 * KIB]) {
+      void firstPeer.write(Buffer.alloc(256 * KIB, secret));
+      for (let left = 256 * KIB; left > 0; ) left -= await first.read(Buffer.alloc(16 * KIB));
+      void secondPeer.write(pattern(size, total));
+      total += size;
+      await t.until(() => second.bytesRead === total);
+    }
+    assertWholePattern(Buffer.concat(chunks), total);
+    assert.ok(chunks.every((chunk) => !Buffer.from(chunk.buffer).includes(secret)));
+  });
+
   it('memory that abandoned reads used is not written to later', async (t) => {
     const peers = [];
     for (let index = 0; index < 16; index++) {

@@ -15,7 +15,7 @@ import {
   sendAll,
   writeUntilFailure,
 } from '../toolkit/situations.js';
-import { readToEnd } from '../toolkit/styles.js';
+import { readExactly, readToEnd } from '../toolkit/styles.js';
 import { POSIX_HOST, suite } from '../toolkit/suite.js';
 
 /** Ways to leave a loop that must let the process exit. */
@@ -99,6 +99,31 @@ const echoServer = program('echo server', async (t, _input, report) => {
   void listener.serve(echo);
   await t.quiet();
   report({ address: listener.address, pid: process.pid });
+});
+
+/** Ways to throw after a handler has returned, given the promise of its reply. */
+const lateThrows: Record<string, (fail: () => never, reply: Promise<void>) => unknown> = {
+  tick: (fail) => process.nextTick(fail),
+  microtask: (fail) => queueMicrotask(fail),
+  'tick after the reply': (fail, reply) => reply.then(() => process.nextTick(fail)),
+};
+
+const throwBetweenRounds = program('throw between rounds', async (t, _input, report) => {
+  const caught: string[] = [];
+  process.on('uncaughtException', ({ message }) => caught.push(message));
+  const [client, server] = await t.tcp();
+  void server.receive((chunk) => {
+    const fail = () => assert.fail(`${chunk}`);
+    const reply = server.write(chunk);
+    lateThrows[`${chunk}`]?.(fail, reply);
+  });
+  for (const name of [...Object.keys(lateThrows), 'still here']) {
+    await t.quiet();
+    client.tryWrite(Buffer.from(name));
+    await readExactly(client, name.length);
+  }
+  report(caught);
+  await t.end();
 });
 
 const idle = program('idle', async (t, _input, report) => {
@@ -232,6 +257,10 @@ export const processes = suite(
 
     it("a timer's or watcher's exception is uncaught, and the loop goes on", async (t) => {
       assert.deepEqual(await t.spawn(throwInHandlers, undefined).next(), ['timer', 'watcher']);
+    });
+
+    it('what a tick or a microtask throws in the middle of a turn does not stop the turn', async (t) => {
+      assert.deepEqual(await t.spawn(throwBetweenRounds, undefined).next(), Object.keys(lateThrows));
     });
 
     it('a worker thread serves with a loop of its own, and ends when it is idle', async (t) => {
