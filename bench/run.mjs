@@ -12,8 +12,9 @@ const USAGE = `node bench/run.mjs [options]
 
   --workload a,b   only these of: ${names(workloads)}
   --subjects a,b   only these of: ${names(subjects)}
-  --seconds n      the length of one turn (0.2)
-  --rounds n       the turns that each subject gets (5)
+  --seconds n      the length of one turn (0.1)
+  --rounds n       the turns that each subject gets in a sitting (7)
+  --sittings n     how often the subjects are started anew (3)
   --json           print the results as JSON
   --publish        run everything, and write the tables and the chart of docs/performance.md`;
 
@@ -25,10 +26,21 @@ function refuse(message) {
 function readOptions() {
   const [list, flag] = [{ type: 'string' }, { type: 'boolean' }];
   const number = (value) => ({ type: 'string', default: value });
-  const options = { workload: list, subjects: list, seconds: number('0.2'), rounds: number('5') };
+  const options = {
+    workload: list,
+    subjects: list,
+    seconds: number('0.1'),
+    rounds: number('7'),
+    sittings: number('3'),
+  };
   try {
     const { values } = parseArgs({ options: { ...options, json: flag, publish: flag, help: flag } });
-    return { ...values, seconds: Number(values.seconds), rounds: Number(values.rounds) };
+    return {
+      ...values,
+      seconds: Number(values.seconds),
+      rounds: Number(values.rounds),
+      sittings: Number(values.sittings),
+    };
   } catch (error) {
     refuse(error.message);
   }
@@ -51,7 +63,9 @@ if (options.help) {
   process.exit();
 }
 if (!(options.seconds > 0 && options.seconds <= 30)) refuse('--seconds must be above 0 and at most 30.');
-if (!(Number.isInteger(options.rounds) && options.rounds > 0)) refuse('--rounds must be a positive whole number.');
+for (const name of ['rounds', 'sittings']) {
+  if (!(Number.isInteger(options[name]) && options[name] > 0)) refuse(`--${name} must be a positive whole number.`);
+}
 if (options.publish && (options.workload || options.subjects)) refuse('--publish needs every workload and subject.');
 if (cores.subject === cores.load) console.error('There is only one core, so the subject and its load share it.');
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
@@ -61,8 +75,8 @@ const chosenSubjects = pick(subjects, options.subjects, 'subject');
 const takesPart = (workload, subject) =>
   programFor(workload, subject) && (!subject.optional || options.subjects || workload.also?.includes(subject.name));
 
-const { seconds, rounds } = options;
-const report = { machine: describeMachine(), seconds, rounds, versions: {}, missing: {}, results: {} };
+const { seconds, rounds, sittings } = options;
+const report = { machine: describeMachine(), seconds, rounds, sittings, versions: {}, missing: {}, results: {} };
 for (const subject of chosenSubjects.filter((one) => chosenWorkloads.some((workload) => takesPart(workload, one)))) {
   try {
     report.versions[subject.name] = (await subject.about()).version ?? '';

@@ -45,24 +45,14 @@ class Trial {
   async stop() {
     while (this.#processes.length > 0) await this.#processes.pop().stop();
   }
-
-  /** The median of each figure, and every round's cost. */
-  get result() {
-    if (this.error) return { error: this.error };
-    const column = (figure) => this.samples.map((sample) => sample[figure]);
-    const figures = Object.keys(this.samples[0]).filter((figure) => this.samples[0][figure] !== undefined);
-    const medians = Object.fromEntries(figures.map((figure) => [figure, median(column(figure))]));
-    return { ...medians, costs: column('cost') };
-  }
 }
 
 /** The program that a subject runs for a workload, if it takes part. */
 export const programFor = (workload, { family }) =>
   family === 'anyloop' ? workload.program : workload.peers?.[family];
 
-/** Gives each subject's result by its name. */
-export async function measure(workload, subjects, { seconds, rounds }) {
-  const parameters = { ...workload.parameters, ...(await workload.prepare?.()) };
+/** Starts every subject once, and gives the trials after their rounds. */
+async function sitting(workload, subjects, parameters, { seconds, rounds }) {
   const trials = subjects.map((subject) => new Trial(workload, subject, parameters, seconds));
   const samplers = new Map();
   for (const trial of trials) await trial.attempt(async () => samplers.set(trial, await workload.meter.ready(trial)));
@@ -72,5 +62,25 @@ export async function measure(workload, subjects, { seconds, rounds }) {
     }
   }
   await Promise.all(trials.map((trial) => trial.stop()));
-  return Object.fromEntries(trials.map((trial) => [trial.subject.name, trial.result]));
+  return trials;
+}
+
+/** The median of each figure over one subject's trials, and every round's cost. */
+function resultOf(trials) {
+  const { error } = trials.find((trial) => trial.error) ?? {};
+  if (error) return { error };
+  const samples = trials.flatMap((trial) => trial.samples);
+  const column = (figure) => samples.map((sample) => sample[figure]);
+  const figures = Object.keys(samples[0]).filter((figure) => samples[0][figure] !== undefined);
+  return { ...Object.fromEntries(figures.map((figure) => [figure, median(column(figure))])), costs: column('cost') };
+}
+
+/** Gives each subject's result by its name. Two processes of one program differ by some percent, hence `sittings`. */
+export async function measure(workload, subjects, { sittings = 1, ...turns }) {
+  const parameters = { ...workload.parameters, ...(await workload.prepare?.()) };
+  const trials = [];
+  for (let count = 0; count < sittings; count++) trials.push(...(await sitting(workload, subjects, parameters, turns)));
+  return Object.fromEntries(
+    subjects.map((one) => [one.name, resultOf(trials.filter(({ subject }) => subject === one))]),
+  );
 }

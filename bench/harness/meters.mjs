@@ -15,7 +15,8 @@ async function warmedUp(trial) {
   const { workload, parameters, seconds } = trial;
   const started = await trial.start();
   const work = await workload.load(started, parameters);
-  for (let slice = 0; slice < (workload.warmUpSlices ?? WARM_UP_SLICES); slice++) await work(Math.min(seconds, 0.2));
+  for (let slice = 0; slice < (workload.warmUpSlices ?? WARM_UP_SLICES); slice++)
+    await work(Math.min(2 * seconds, 0.2));
   return { ...started, work };
 }
 

@@ -105,8 +105,15 @@ const sockets = {
     targets: { bun: 1, node26: 1 },
     latencyTargets: { bun: 1, node26: 1 },
   },
+  'echo-2': { title: 'Echo, two connections', ...echo(2), targets: { node: 1 } },
   'echo-1k': { title: 'Echo, 1,000 connections', ...echo(1000), peers: inC },
   'echo-10k': { title: 'Echo, 10,000 connections', ...echo(10_000), targets: { c: 0.95, bun: 1.2, node26: 1.45 } },
+  'echo-mixed': {
+    title: 'Echo of 1 to 8 KiB, 256 connections',
+    ...besideNode('echo'),
+    peers: { ...runtimes('echo'), 'c-epoll': 'echo' },
+    load: generator({ connections: 256, 'min-size': KiB, size: 8 * KiB }),
+  },
   'echo-64k': {
     title: 'Echo of 64 KiB with `read`, 32 connections',
     program: 'echoRead',

@@ -1,6 +1,7 @@
 // Holds a run's results against the project's goals. Each goal is judged twice: for anyloop on each Node.
 import { subjects } from '../harness/subjects.mjs';
 import { workloads } from '../harness/workloads.mjs';
+import { costRatio } from './ratios.mjs';
 
 const FLAT = 1.1;
 
@@ -14,9 +15,11 @@ export function viewOf(results, backend, suffix) {
   const aliases = { ours: backend + suffix, node: `node${suffix.slice(1)}` };
   // C's ring server does not do every workload.
   const inC = (workload) => (workloads.find(({ name }) => name === workload).peers?.['c-uring'] ? backend : 'epoll');
-  const value = (workload, subject, figure = 'cost') =>
-    results[workload]?.[subject === 'c' ? `c-${inC(workload)}` : (aliases[subject] ?? subject)]?.[figure] ?? Number.NaN;
-  const advantage = (workload, peer, figure) => {
+  const resultOf = (workload, subject) =>
+    results[workload]?.[subject === 'c' ? `c-${inC(workload)}` : (aliases[subject] ?? subject)];
+  const value = (workload, subject, figure = 'cost') => resultOf(workload, subject)?.[figure] ?? Number.NaN;
+  const advantage = (workload, peer, figure = 'cost') => {
+    if (figure === 'cost') return costRatio(resultOf(workload, peer), resultOf(workload, 'ours'));
     const [theirs, ours] = [value(workload, peer, figure), value(workload, 'ours', figure)];
     return figure === 'rate' ? ours / theirs : theirs / ours;
   };

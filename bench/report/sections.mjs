@@ -10,7 +10,7 @@ const TIGHT = { pad: false };
 const nodeLabel = (suffix) => labelOf(`node${suffix.slice(1)}`);
 const onEachNode = NODE_SUFFIXES.map((suffix) => `anyloop on ${nodeLabel(suffix)}`);
 
-function setUp({ machine, backend, seconds, rounds, versions, missing, results }) {
+function setUp({ machine, backend, seconds, rounds, sittings, versions, missing, results }) {
   const peers = subjects.filter(({ name, family }) => family !== 'anyloop' && versions[name]);
   const version = ({ name, label }) => `${label.split(' ')[0]} ${versions[name].replace(/^v/, '')}`;
   const failures = Object.entries(results).flatMap(([workload, bySubject]) =>
@@ -22,7 +22,7 @@ function setUp({ machine, backend, seconds, rounds, versions, missing, results }
   return [
     `- Machine: ${machine}.`,
     `- Peers: ${peers.map(version).join(', ')}.`,
-    `- Default backend: \`${backend}\`. Each figure is the median of ${rounds} turns of ${seconds} s.`,
+    `- Default backend: \`${backend}\`. Each figure is the median of ${sittings} sittings of ${rounds} turns of ${seconds} s.`,
     `- Not installed or not available: ${list(Object.keys(missing).map(labelOf))}. Failed: ${list(failures)}.`,
   ].join('\n');
 }

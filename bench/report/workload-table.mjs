@@ -1,5 +1,6 @@
 // The full figures of one workload.
 import { figure, ratio, table } from './format.mjs';
+import { costRatio } from './ratios.mjs';
 
 /** Half the range of the rounds, as a share of their median. */
 function spread({ cost, costs }) {
@@ -15,7 +16,7 @@ export function workloadTable(workload, results, subjects, options) {
   const rows = present.map(({ name, label, family }) => {
     const result = results[name];
     if (result.error) return [label, 'failed', ...Array(3 + peers.length).fill('')];
-    const ratios = peers.map((peer) => (family === 'anyloop' ? ratio(results[peer.name].cost / result.cost) : ''));
+    const ratios = peers.map((peer) => (family === 'anyloop' ? ratio(costRatio(results[peer.name], result)) : ''));
     return [label, figure(result.cost), spread(result), figure(result.rate), figure(result.p99), ...ratios];
   });
   return table([...columns, ...peers.map(({ label }) => `× ${label}`)], rows, options);

@@ -24,6 +24,12 @@ test('the report marks each goal as met, missed or not measured, and never round
   expect(sections['set-up']).toContain('not available: Bun. Failed: anyloop, uring, Node 26 on `echo`');
 });
 
+test('ratios are taken round by round, so a machine that slows down between two turns does not decide them', () => {
+  const drifting = { uring: { cost: 10, costs: [10, 10, 20] }, node26: { cost: 30, costs: [15, 30, 30] } };
+  const { sections } = render({ ...report, results: { echo: drifting } });
+  expect(sections.comparisons).toContain('| 1.4 × Node 26 | 1.50 met |');
+});
+
 test('publishing replaces the generated sections of the page and nothing else', () => {
   const page = readFileSync(join(import.meta.dirname, '../../docs/performance.md'), 'utf8');
   const { sections } = render(report);

@@ -4,7 +4,13 @@ import { promisify } from 'node:util';
 import { describe, expect, test } from 'vitest';
 
 function bench(flags: string, env = {}) {
-  const command = [join(import.meta.dirname, '../run.mjs'), '--seconds=0.02', '--rounds=1', ...flags.split(' ')];
+  const command = [
+    join(import.meta.dirname, '../run.mjs'),
+    '--seconds=0.02',
+    '--rounds=1',
+    '--sittings=1',
+    ...flags.split(' '),
+  ];
   return promisify(execFile)(process.execPath, command, { env: { ...process.env, ...env } });
 }
 
@@ -16,6 +22,11 @@ describe('the benchmark', () => {
     const figures = { cost: expect.any(Number), rate: expect.any(Number) };
     for (const name of names) expect(results[name]).toMatchObject({ epoll: figures, node: figures });
     expect(results.echo['c-epoll']).toMatchObject({ ...figures, p99: expect.any(Number) });
+  });
+
+  test('pools the turns of every sitting', async () => {
+    const { stdout } = await bench('--json --subjects c-epoll --workload echo-1 --sittings 2 --rounds 3');
+    expect(JSON.parse(stdout).results['echo-1']['c-epoll'].costs).toHaveLength(6);
   });
 
   test('prints ratios, and names a subject that cannot run', async () => {
