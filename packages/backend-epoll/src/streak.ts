@@ -8,10 +8,12 @@ export class Streak {
   private fd = -1;
   private length = 0;
 
-  /** Notes a wake-up's only socket, or -1 if there were several. Gives `true` when that has just become lone. */
+  /** Notes a wake-up's only socket, or -1 if there were several. Gives `true` if it is lone, and then counts anew. */
   extend(fd: Handle): boolean {
-    this.length = fd === this.fd ? (this.length + 1) % LONE_STREAK : 1;
+    this.length = fd === this.fd ? this.length + 1 : 1;
     this.fd = fd;
-    return fd >= 0 && this.length === 0;
+    if (fd < 0 || this.length < LONE_STREAK) return false;
+    this.length = 0;
+    return true;
   }
 }

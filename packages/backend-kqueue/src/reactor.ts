@@ -32,7 +32,7 @@ export class KqueueReactor implements Reactor {
     this.queue = addon.open();
     if (this.queue < 0) throw setupFailed('kqueue', 'kqueue', this.queue);
     try {
-      this.waker = new Waker('kqueue', addon.descriptor(this.queue), (stepping) => port.batch(this.deliver, stepping));
+      this.waker = new Waker('kqueue', addon.descriptor(this.queue), () => port.batch(this.deliver));
     } catch (error) {
       addon.close(this.queue);
       throw error;

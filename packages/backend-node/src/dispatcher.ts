@@ -9,6 +9,7 @@ import {
   READABLE,
   type Reactor,
   type Result,
+  setImmediate,
 } from '@anyloop/core';
 
 /** Something of Node's that has a handle. Its event listeners note what happened and call `wake`; nothing more. */

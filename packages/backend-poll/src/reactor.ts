@@ -3,8 +3,8 @@
 //
 // The risk is that a blocked call keeps its descriptors open in the kernel: a socket closed meanwhile would send no FIN
 // and keep its port. So the thread is parked before any interest changes.
-import { clearImmediate, setImmediate } from 'node:timers';
 import {
+  clearImmediate,
   ERROR,
   failureOf,
   HANGUP,
@@ -13,6 +13,7 @@ import {
   READABLE,
   type Reactor,
   type Result,
+  setImmediate,
   WRITABLE,
 } from '@anyloop/core';
 import { requireAddon, setupFailed } from '@anyloop/posix';

@@ -1,6 +1,5 @@
 // The buffers that the kernel picks from when bytes arrive, so that an idle socket has none. Each is copied out and
-// given back as soon as its completion is read. The kernel goes through them in turn, touching each, so only as many
-// are in use as have been needed.
+// given back as soon as its completion is read.
 #pragma once
 
 #include <vector>
@@ -17,22 +16,16 @@ class ProvidedBuffers {
   int32_t Open(Queues& queues, uint32_t count, uint32_t size, bool ring) {
     count_ = count;
     size_ = size;
-    if (!memory_.Map(size_t{count} * stride())) return -errno;
+    if (!memory_.Map(count * stride())) return -errno;
     if (ring) {
       if (!ring_.Map(count * sizeof(Slot))) return -errno;
       const Registration registration{reinterpret_cast<uint64_t>(ring_.At(0)), count, kGroup, 0, {}};
       constexpr unsigned kRegisterBufferRing = 22;
       if (syscall(__NR_io_uring_register, queues.fd(), kRegisterBufferRing, &registration, 1) < 0) return -errno;
     }
-    Grow();
+    for (uint32_t id = 0; id < count; id++) GiveBack(static_cast<uint16_t>(id));
     Publish();
     return 0;
-  }
-
-  // Puts more in use, if there are more.
-  void Grow() {
-    const uint32_t wanted = std::min(count_, std::max(kFirstCount, 2 * in_use_));
-    while (in_use_ < wanted) GiveBack(static_cast<uint16_t>(in_use_++));
   }
 
   uint32_t size() const { return size_; }
@@ -75,8 +68,6 @@ class ProvidedBuffers {
   void Abandon() { memory_.Abandon(); }
 
  private:
-  static constexpr uint32_t kFirstCount = 256;
-
   // A cache line more, or the starts of all buffers would compete for the same few places in the cache.
   size_t stride() const { return size_ + 64; }
 
@@ -95,7 +86,7 @@ class ProvidedBuffers {
 
   Mapping memory_, ring_;
   std::vector<uint16_t> unreturned_;
-  uint32_t count_ = 0, in_use_ = 0, size_ = 0;
+  uint32_t count_ = 0, size_ = 0;
   uint16_t tail_ = 0;
 };
 

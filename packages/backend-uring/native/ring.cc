@@ -105,7 +105,6 @@ bool Ring::Prepare(const Request& request, Bytes outbox, size_t& staged) {
 
 int32_t Ring::Reap(View<Completion> completions, Bytes payload) {
   size_t count = 0, used = 0;
-  bool ran_out = false;
   queues_.Drain([&](const io_uring_cqe& done) {
     if (OperationOf(done) != OP_INTERNAL) {
       const size_t length = HasBuffer(done) && done.res > 0 ? done.res : 0;
@@ -114,12 +113,10 @@ int32_t Ring::Reap(View<Completion> completions, Bytes payload) {
       const int32_t more = (done.flags & kMoreToCome) != 0;
       completions[count++] = {OperationOf(done), DescriptorOf(done), done.res, static_cast<int32_t>(used), more};
       used += length;
-      ran_out |= OperationOf(done) == OP_RECEIVE && done.res == -ENOBUFS;
     }
     Retire(done);
     return true;
   });
-  if (ran_out) buffers_.Grow();
   buffers_.Publish();
   return static_cast<int32_t>(count);
 }

@@ -20,8 +20,8 @@ const INTERRUPTED = failureOf('EINTR');
 const LARGEST_RING_SEND = 8 * 1024;
 /** A stream returns to the ring after this many small reads in a row. */
 const SMALL_READS_TO_RETURN = 16;
-/** A lone one returns after this many, to see whether it has company by now. */
-const LONE_READS_TO_RETURN = 2048;
+/** A lone one returns after this many reads and sends, to see whether it has company by now. */
+const LONE_CALLS_TO_RETURN = 4096;
 
 /** What the channels of one ring share. */
 export interface RingContext {
@@ -48,6 +48,8 @@ export class RingChannel implements Channel, Client, ChannelEvents {
   private closing = false;
   /** While this is positive, the adapter does the receiving. */
   private directReads = 0;
+  /** While this is positive, it does the sending too. */
+  private loneCalls = 0;
   private adapter: Channel | undefined;
 
   constructor(
@@ -73,7 +75,7 @@ export class RingChannel implements Channel, Client, ChannelEvents {
   }
 
   send(bytes: Uint8Array, start: number, length: number): Result {
-    const isLone = this.directReads > SMALL_READS_TO_RETURN;
+    const isLone = this.staysLone();
     if (
       length < LARGEST_RING_SEND &&
       !this.congested &&
@@ -123,7 +125,8 @@ export class RingChannel implements Channel, Client, ChannelEvents {
   }
 
   becameLone(): void {
-    this.directReads = LONE_READS_TO_RETURN;
+    this.loneCalls = LONE_CALLS_TO_RETURN;
+    this.directReads = SMALL_READS_TO_RETURN;
     this.cancel();
   }
 
@@ -132,7 +135,8 @@ export class RingChannel implements Channel, Client, ChannelEvents {
   }
 
   received(bytes: Uint8Array, start: number, length: number): void {
-    this.directReads = Math.max(this.directReads - 1, length >= this.context.bulkSize ? SMALL_READS_TO_RETURN : 0);
+    const staysDirect = this.staysLone() || length >= this.context.bulkSize;
+    this.directReads = staysDirect ? SMALL_READS_TO_RETURN : this.directReads - 1;
     if (this.directReads <= 0) {
       this.adapter?.stopReceiving();
       this.proceed();
@@ -168,6 +172,10 @@ export class RingChannel implements Channel, Client, ChannelEvents {
       this.receiving = true;
       this.context.ring.receive(this.fd);
     }
+  }
+
+  private staysLone(): boolean {
+    return this.loneCalls > 0 && --this.loneCalls > 0;
   }
 
   private retry(result: Failure): void {

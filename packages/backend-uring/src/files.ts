@@ -33,7 +33,7 @@ class FileRing {
     this.callbacks = Array.from({ length: addon.FILE_SLOTS });
     this.free = [...this.callbacks.keys()];
     this.payload = Buffer.allocUnsafeSlow(addon.LARGEST_FILE_TRANSFER);
-    this.waker = new Waker('uring', addon.fileRingDescriptor(id), (stepping) => port.batch(this.deliver, stepping));
+    this.waker = new Waker('uring', addon.fileRingDescriptor(id), () => port.batch(this.deliver));
   }
 
   /** Readies a request for the next `flush`. Gives `false` if there is no room for it. */

@@ -41,7 +41,7 @@ export class Ring {
   ) {
     this.requests = new Int32Array(256 * addon.REQUEST_WORDS);
     this.completions = new Int32Array(BATCH_SIZE * addon.COMPLETION_WORDS);
-    this.waker = new Waker('uring', addon.descriptor(id), (stepping) => port.batch(this.wake, stepping));
+    this.waker = new Waker('uring', addon.descriptor(id), () => port.batch(this.wake));
   }
 
   receive(fd: Handle): void {

@@ -5,7 +5,7 @@ import * as https from 'node:https';
 import * as net from 'node:net';
 import * as tls from 'node:tls';
 import { attach } from 'anyloop/node';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { localhost } from './support/certificates.js';
 import { BACKENDS, HOST, listen, loopOn, serve, text } from './support/network.js';
 
@@ -23,6 +23,24 @@ describe.each(BACKENDS)('attach on %s', (backend) => {
     await socket.write(request);
     return text(socket);
   }
+
+  test('a TLS server answers while a test has replaced setImmediate', async () => {
+    const { port } = await serve(
+      loopOn(backend),
+      tls.createServer(localhost, (socket) => socket.pipe(socket)),
+    );
+    const client = tls.connect({ host: HOST, port, ...trusting });
+    onTestFinished(() => void client.destroy());
+    const echo = async (message: string) => {
+      client.write(message);
+      return String(await once(client, 'data'));
+    };
+    await echo('before');
+    await new Promise((resolve) => setTimeout(resolve, 25));
+    vi.useFakeTimers({ toFake: ['setImmediate'] });
+    onTestFinished(() => void vi.useRealTimers());
+    expect([await echo('a'), await echo('b')]).toEqual(['a', 'b']);
+  });
 
   test('answers pipelined requests in order', async () => {
     const server = http.createServer((request, response) => response.end(`<${request.url}>`));

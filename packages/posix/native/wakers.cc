@@ -1,5 +1,5 @@
-// Two ways to call JavaScript when a backend's one descriptor is readable. Each watches a duplicate of it, so that
-// nothing JavaScript closes can pull the descriptor from under it.
+// Two ways to call JavaScript when a backend's one descriptor is readable. Each watches a duplicate, so that nothing
+// JavaScript closes can pull the descriptor from under it.
 #include <poll.h>
 #include <uv.h>
 
@@ -11,8 +11,6 @@
 namespace anyloop {
 namespace {
 
-enum Reason : int32_t { WAKE_READABLE, WAKE_TROUBLED, WAKE_AGAIN };
-
 // Watches from inside Node's own loop.
 class LoopWaker : public Object {
  public:
@@ -21,21 +19,16 @@ class LoopWaker : public Object {
   }
 
   int32_t Start(Napi::Env env, UniqueFd fd, Napi::Function on_wake) {
-    const int32_t result = StartBorrowing(env, fd.get(), on_wake);
-    if (watch_) watch_->fd = std::move(fd);
-    return result;
-  }
-
-  int32_t StartBorrowing(Napi::Env env, int fd, Napi::Function on_wake) {
     uv_loop_t* loop;
     if (napi_get_uv_event_loop(env, &loop) != napi_ok) return -ENOSYS;
     auto watch = std::make_unique<Watch>();
-    if (const int failure = uv_poll_init(loop, &watch->poll, fd)) return failure;
+    if (const int failure = uv_poll_init(loop, &watch->poll, fd.get())) return failure;
 
     watch_ = watch.release();
     watch_->poll.data = watch_;
     watch_->owner = this;
     watch_->env = env;
+    watch_->fd = std::move(fd);
     napi_create_reference(env, on_wake, 1, &watch_->on_wake);
     napi_add_async_cleanup_hook(env, OnTeardown, watch_, &watch_->teardown);
     uv_unref(reinterpret_cast<uv_handle_t*>(&watch_->poll));
@@ -54,28 +47,17 @@ class LoopWaker : public Object {
     UniqueFd fd;
   };
 
-  // Node runs the ticks and microtasks at the end of each call, so a turn's rounds need not queue behind them.
   static void OnReadable(uv_poll_t* poll, int status, int events) {
     const Watch& watch = *static_cast<Watch*>(poll->data);
-    const Napi::Env env(watch.env);
-    const Napi::HandleScope scope(env);
-    napi_value on_wake;
+    const napi_env env = watch.env;
+    const Napi::HandleScope scope{Napi::Env(env)};
+    napi_value on_wake, error;
     if (napi_get_reference_value(env, watch.on_wake, &on_wake) != napi_ok) return;
-    Reason reason = status < 0 || (events & UV_DISCONNECT) ? WAKE_TROUBLED : WAKE_READABLE;
-    while (Call(env, on_wake, reason)) reason = WAKE_AGAIN;
-  }
-
-  // Gives whether to call again.
-  static bool Call(Napi::Env env, napi_value on_wake, Reason reason) {
-    napi_value argument, result;
-    bool again = false;
-    if (napi_create_int32(env, reason, &argument) != napi_ok) return false;
-    if (napi_make_callback(env, nullptr, on_wake, on_wake, 1, &argument, &result) == napi_ok) {
-      return napi_get_value_bool(env, result, &again) == napi_ok && again;
-    }
-    // A tick has thrown. If the program survives that, its turn must go on.
-    return env.IsExceptionPending() && napi_get_and_clear_last_exception(env, &result) == napi_ok &&
-           napi_fatal_exception(env, result) == napi_ok;
+    const napi_value troubled = Napi::Boolean::New(env, status < 0 || (events & UV_DISCONNECT));
+    if (napi_make_callback(env, nullptr, on_wake, on_wake, 1, &troubled, nullptr) == napi_ok) return;
+    bool threw = false;
+    napi_is_exception_pending(env, &threw);
+    if (threw && napi_get_and_clear_last_exception(env, &error) == napi_ok) napi_fatal_exception(env, error);
   }
 
   static void OnTeardown(napi_async_cleanup_hook_handle, void* data) {
@@ -136,24 +118,12 @@ int32_t Open(Napi::Env env, int32_t fd, Napi::Function on_wake) {
   return result < 0 ? result : Objects::Of(env).Add(std::move(waker));
 }
 
-// A socket is not duplicated: that would cost the program a descriptor, and hold back the socket's FIN.
-int32_t OpenForSocket(Napi::Env env, int32_t fd, Napi::Function on_wake) {
-  // libuv allows one watcher for a number, and may yet need a standard stream's.
-  if (fd <= STDERR_FILENO || !Descriptors::Of(env).Owns(fd)) return -EBADF;
-  auto waker = std::make_unique<LoopWaker>();
-  const int32_t result = waker->StartBorrowing(env, fd, on_wake);
-  return result < 0 ? result : Objects::Of(env).Add(std::move(waker));
-}
-
 void Arm(ThreadWaker* waker) { waker->Arm(); }
 
 }  // namespace
 
 void ExportWakers(Napi::Object exports) {
-  ANYLOOP_EXPORT_CONSTANT(exports, WAKE_TROUBLED);
-  ANYLOOP_EXPORT_CONSTANT(exports, WAKE_AGAIN);
   Export<Open<LoopWaker>>(exports, "openLoopWaker");
-  Export<OpenForSocket>(exports, "openSocketWaker");
   Export<Destroy<LoopWaker>>(exports, "closeLoopWaker");
   Export<Open<ThreadWaker>>(exports, "openThreadWaker");
   Export<Arm>(exports, "armThreadWaker");

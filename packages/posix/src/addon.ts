@@ -9,15 +9,11 @@ type Constant =
   | `SO_${'ACCEPTCONN' | 'ERROR' | 'KEEPALIVE' | 'RCVBUF' | 'REUSEADDR' | 'REUSEPORT_BALANCED' | 'SNDBUF' | 'TYPE'}`
   | `IPPROTO_${'TCP' | 'IPV6'}`
   | `TCP_${'NODELAY' | 'KEEPIDLE'}`
-  | `WAKE_${'TROUBLED' | 'AGAIN'}`
   | 'SOCK_STREAM'
   | 'SOL_SOCKET'
   | 'IPV6_V6ONLY';
 
 type SliceCall = (fd: number, bytes: Uint8Array, start: number, length: number) => Result;
-
-/** Gives whether it wants to be called again, with `WAKE_AGAIN`, once the microtasks have run. */
-export type OnWake = (reason: number) => boolean;
 
 type BatchCall = (
   fds: Int32Array,
@@ -76,8 +72,7 @@ export interface PosixAddon extends Readonly<Record<Constant, number>>, Partial<
   sendDescriptors(fd: number, bytes: Uint8Array, start: number, length: number, descriptors: Int32Array): Result;
   receiveDescriptors(fd: number, bytes: Uint8Array, start: number, length: number, arrived: Int32Array): Result;
 
-  openLoopWaker(fd: number, onWake: OnWake): Result;
-  openSocketWaker(fd: number, onWake: OnWake): Result;
+  openLoopWaker(fd: number, onWake: (troubled: boolean) => void): Result;
   closeLoopWaker(waker: number): void;
   openThreadWaker(fd: number, onWake: () => void): Result;
   armThreadWaker(waker: number): void;

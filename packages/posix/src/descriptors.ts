@@ -60,6 +60,15 @@ export function inspect(sockets: Sockets, fd: number): DescriptorInfo | Failure 
   return { pollable: isPollable(stats), identity: `${stats.dev}:${name}` };
 }
 
+/** Whether a socket is neither a listener nor for datagrams. */
+export function isConnection(sockets: Sockets, fd: number): boolean {
+  const { SOL_SOCKET, SO_TYPE, SO_ACCEPTCONN, SOCK_STREAM } = sockets.addon;
+  return (
+    sockets.getInteger(fd, SOL_SOCKET, SO_TYPE) === SOCK_STREAM &&
+    sockets.getInteger(fd, SOL_SOCKET, SO_ACCEPTCONN) <= 0
+  );
+}
+
 /** What kind of stream a descriptor would be, or why it is none. */
 export function streamKindOf(sockets: Sockets, fd: number): StreamKind | Failure {
   const stats = statOf(fd);
@@ -67,9 +76,7 @@ export function streamKindOf(sockets: Sockets, fd: number): StreamKind | Failure
   if (stats.isDirectory()) return failureOf('EISDIR');
   if (!stats.isSocket()) return isPollable(stats) ? 'pipe' : 'file';
 
-  const { SOL_SOCKET, SO_TYPE, SO_ACCEPTCONN, SOCK_STREAM } = sockets.addon;
-  const isStream = sockets.getInteger(fd, SOL_SOCKET, SO_TYPE) === SOCK_STREAM;
-  if (!isStream || sockets.getInteger(fd, SOL_SOCKET, SO_ACCEPTCONN) > 0) return failureOf('ENOTSUP');
+  if (!isConnection(sockets, fd)) return failureOf('ENOTSUP');
   const address = sockets.addressOf(fd, 'local');
   if (typeof address === 'number') return address;
   return 'path' in address ? 'path' : 'tcp';

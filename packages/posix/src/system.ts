@@ -15,7 +15,7 @@ import {
   WOULD_BLOCK,
 } from '@anyloop/core';
 import type { PosixAddon } from './addon.js';
-import { belongsToFs, closeThroughFs, inspect, isBlocking, streamKindOf } from './descriptors.js';
+import { belongsToFs, closeThroughFs, inspect, isBlocking, isConnection, streamKindOf } from './descriptors.js';
 import { PassedDescriptors } from './passed-descriptors.js';
 import { PeerTable } from './peers.js';
 import type { Sockets } from './sockets.js';
@@ -223,6 +223,10 @@ export class PosixSystem implements System {
   /** Whether the stream's bytes can be received by other means than `read`. */
   isPlainSocket(handle: Handle): boolean {
     return this.oddityOf(handle) === undefined;
+  }
+
+  isConnection(handle: Handle): boolean {
+    return isConnection(this.sockets, handle);
   }
 
   private openStream(address: Address, settings: StreamSettings, prepare: (fd: Handle) => Result): Result {

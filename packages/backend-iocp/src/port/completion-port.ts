@@ -1,4 +1,4 @@
-import { backendUnavailable, codeOf, type Handle, type LoopPort } from '@anyloop/core';
+import { backendUnavailable, codeOf, type Handle, type LoopPort, setImmediate } from '@anyloop/core';
 import { addon, type Win32Result } from '../addon.js';
 import { portable } from '../errors.js';
 import type { Endpoint } from './endpoint.js';

@@ -2,10 +2,7 @@
 //
 // Node empties the tick and microtask queues between two immediates, even within one pass of its event loop. So
 // immediates are queued in batches, which makes a step several times cheaper than a pass of its own.
-import timers from 'node:timers';
-
-/** Kept from load time, so that a test runner's fake timers cannot stop the simulator. */
-const { setImmediate } = timers;
+import { setImmediate } from '@anyloop/core';
 
 const STEPS_PER_PASS = 24;
 

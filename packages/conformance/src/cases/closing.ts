@@ -101,6 +101,14 @@ export const closing = suite('closing', (it) => {
     await assertRest(t, client, '');
   });
 
+  it('what a close has cancelled may be awaited after it', async (t) => {
+    const [listener, [, server]] = [await t.listen(), await t.tcp()];
+    const waits = [server.read(Buffer.alloc(1)), server.readable(), listener.accept()];
+    await Promise.all([server.close(), listener.close()]);
+    await t.quiet();
+    for (const wait of waits) await rejectsWith(wait, 'ECANCELED');
+  });
+
   it('close cancels waiting readable and writable calls', async (t) => {
     const { writer } = await congest(t);
     const waits = [writer.readable(), writer.writable()].map((wait) => rejectsWith(wait, 'ECANCELED'));

@@ -126,6 +126,16 @@ const throwBetweenRounds = program('throw between rounds', async (t, _input, rep
   await t.end();
 });
 
+const withoutImmediates = program('without immediates', async (t) => {
+  Object.assign(globalThis, { setImmediate() {} });
+  const [client, server] = await t.tcp();
+  // Enough to make a turn give way.
+  for (let count = 0; count < 100; count++) await client.write('.');
+  await readExactly(server, 100);
+  await assertCarries(server, client);
+  await t.end();
+});
+
 const idle = program('idle', async (t, _input, report) => {
   report('started');
   await t.loop.sleep(600_000);
@@ -261,6 +271,10 @@ export const processes = suite(
 
     it('what a tick or a microtask throws in the middle of a turn does not stop the turn', async (t) => {
       assert.deepEqual(await t.spawn(throwBetweenRounds, undefined).next(), Object.keys(lateThrows));
+    });
+
+    it('a loop goes on while a test has replaced setImmediate', async (t) => {
+      await t.spawn(withoutImmediates, undefined).finished();
     });
 
     it('a worker thread serves with a loop of its own, and ends when it is idle', async (t) => {

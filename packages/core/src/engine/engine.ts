@@ -12,10 +12,10 @@ import { HostClock } from './host-clock.js';
 import { Interests } from './interests.js';
 import type { LoopResource, Opened } from './resource.js';
 import { LoopTimer } from './timer.js';
-import { type Kernel, type Task, Turns } from './turns.js';
+import { type Task, Turns } from './turns.js';
 
 /** The machinery that a loop's resources share. */
-export class Engine implements Kernel {
+export class Engine {
   readonly name: string;
   readonly driver: Driver;
   readonly system: System;
@@ -43,7 +43,11 @@ export class Engine implements Kernel {
   constructor(backend: Backend, emulate: LoopPort['emulate']) {
     this.name = backend.name;
     this.driver = backend.open({
-      batch: (deliver, stepping) => this.turns.batch(deliver, stepping),
+      batch: (deliver) =>
+        this.turns.batch(() => {
+          deliver();
+          this.batches?.flushReads();
+        }),
       ready: (handle, events) => {
         this.counters.events++;
         this.interests.dispatch(handle, events);
@@ -55,7 +59,7 @@ export class Engine implements Kernel {
     this.clock = this.driver.clock ?? new HostClock();
     this.capabilities = capabilitiesOf(this.driver);
     this.batches = this.driver.batchCalls && new Batches(this.driver.batchCalls);
-    this.turns = new Turns(this.clock, this.counters, this);
+    this.turns = new Turns(this.clock, this.counters, (last) => this.submit(last));
     this.interests = new Interests(this.driver.reactor, () => this.turns.request());
     this.deadlines = new Deadlines(this.clock, (deliver) => this.turns.batch(deliver));
     if (this.capabilities.realHost) flushOnExit(this);
@@ -128,10 +132,7 @@ export class Engine implements Kernel {
     await this.driver.close();
   }
 
-  collect(): void {
-    this.batches?.flushReads();
-  }
-
+  /** Hands the round's work to the kernel. `last` says that the thread may sleep next. */
   submit(last: boolean): void {
     if (this.driverClosed) return;
     this.batches?.flushSends();

@@ -1,5 +1,4 @@
 import { throwLater } from '../reporting.js';
-import type { Step } from '../seam/backend.js';
 import type { Clock } from '../seam/clock.js';
 import type { Counters } from './counters.js';
 
@@ -10,13 +9,8 @@ export interface Task {
   flush(): void;
 }
 
-/** Where a turn meets the kernel. */
-export interface Kernel {
-  /** Makes the reads that a batch's events have called for. */
-  collect(): void;
-  /** Hands down a round's work. `last` says that the thread may sleep next. */
-  submit(last: boolean): void;
-}
+/** What must reach the kernel. `last` says that the thread may sleep next. */
+export type Submit = (last: boolean) => void;
 
 // Work that finishes at once can go on for ever, so a turn gives way after this many rounds or milliseconds.
 const MOST_ROUNDS = 32;
@@ -42,24 +36,16 @@ export class Turns {
   constructor(
     private readonly clock: Clock,
     private readonly counters: Counters,
-    private readonly kernel: Kernel,
+    private readonly submit: Submit,
   ) {}
 
-  batch(deliver: () => void, stepping = false): Step | undefined {
-    const next = stepping && !this.roundComing ? this.step : undefined;
-    if (next) this.roundComing = true;
+  batch(deliver: () => void): void {
     this.begin();
     this.rounds = 0;
     const eventsBefore = this.counters.events;
-    try {
-      deliver();
-      this.kernel.collect();
-    } catch (error) {
-      throwLater(error);
-    }
+    deliver();
     this.counters.recordBatch(this.counters.events - eventsBefore);
     this.request();
-    return next;
   }
 
   schedule(task: Task): void {
@@ -103,10 +89,6 @@ export class Turns {
   private readonly afterMicrotasks = (): void => process.nextTick(this.round);
 
   private readonly round = (): void => {
-    if (this.step()) resolved.then(this.afterMicrotasks);
-  };
-
-  private readonly step: Step = () => {
     this.begin();
     if (this.tasks.length === 0) {
       this.roundComing = false;
@@ -116,9 +98,7 @@ export class Turns {
       this.clock.defer(this.resume);
     } else {
       this.runTasks();
-      return this.step;
     }
-    return undefined;
   };
 
   private isOverBudget(): boolean {
@@ -143,14 +123,10 @@ export class Turns {
         throwLater(error);
       }
     }
-    this.submit(false);
-  }
-
-  private submit(last: boolean): void {
     try {
-      this.kernel.submit(last);
-    } catch (error) {
-      throwLater(error);
+      this.submit(false);
+    } finally {
+      resolved.then(this.afterMicrotasks);
     }
   }
 }

@@ -1,5 +1,5 @@
 import type { Address, CodedError, Options } from '../api/common.js';
-import { abortError, systemError } from '../errors.js';
+import { abortError, errorCode, systemError } from '../errors.js';
 import type { List } from '../list.js';
 import { isCausedByClosing } from '../reporting.js';
 import { checkOptions } from '../validate.js';
@@ -105,7 +105,8 @@ export class Wait<T, Owner extends LoopResource = LoopResource> implements Follo
     const { fail } = this;
     if (fail === undefined) return;
     this.finish();
-    if (this.follower) handled(this.promise);
+    // Whoever closes may look at what was waiting only afterwards, and the close may or may not take another turn.
+    if (this.follower || errorCode(error) === 'ECANCELED') handled(this.promise);
     fail(error);
     this.follower?.failed(error);
   }

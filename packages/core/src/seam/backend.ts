@@ -11,16 +11,10 @@ import type { Handle, System } from './system.js';
 /** Goes up when the seam changes in a way that an existing backend would not survive. */
 export const SEAM_VERSION = 1;
 
-/** The next part of a turn. Call it once the microtasks have run, and then whatever it gives. */
-export type Step = () => Step | undefined;
-
 /** What a loop offers its driver. No method throws, whatever the handlers do. */
 export interface LoopPort {
-  /**
-   * Runs `deliver`, which reports all that one wake-up brought. `Driver.flush` follows, after the microtasks.
-   * A caller that is `stepping` runs the steps that it is given, which spares the loop a trip through the tick queue.
-   */
-  batch(deliver: () => void, stepping?: boolean): Step | undefined;
+  /** Runs `deliver`, which reports all that one wake-up brought. `Driver.flush` follows, after the microtasks. */
+  batch(deliver: () => void): void;
   /** Reports `READABLE`, `WRITABLE`, `HANGUP` and `ERROR` bits, from inside a batch. */
   ready(handle: Handle, events: number): void;
   /** Asks for a call of `Driver.flush` before the thread sleeps. */

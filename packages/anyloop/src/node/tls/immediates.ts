@@ -1,4 +1,5 @@
 // Where Node's loop stands in relation to its immediates. Each function costs one immediate, however many call it.
+import { setImmediate } from '@anyloop/core';
 
 let passes = 0;
 let counting = false;

@@ -12,7 +12,7 @@ const BLOCK_SIZE = 32 * 1024;
 /** Below this, a loop over an ASCII string beats the call that encodes it. */
 const LONGEST_LOOP = 24;
 
-/** Starts out as if full. Fields, because a module's `let` is checked at every use. */
+/** Starts out as if full, even for an empty write. Fields, because a module's `let` is checked at every use. */
 const block = { bytes: Buffer.alloc(0), used: BLOCK_SIZE };
 
 /** Writes `text`, which is `length` bytes long in UTF-8. */
