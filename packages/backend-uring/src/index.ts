@@ -24,12 +24,12 @@ export interface UringOptions {
   tier?: 'full' | 'basic';
   /** The most requests in one system call; 512 by default. */
   entries?: number;
-  /** How many receive buffers of 4 KiB the kernel has to pick from; 512 by default. */
+  /** How many receive buffers of 2 KiB the kernel has to pick from; 1,024 by default. */
   buffers?: number;
 }
 
 /** Each buffer that a message spans costs another receive, but one flood can fill all the buffers before it is stopped. */
-const BUFFER_SIZE = 4 * 1024;
+const BUFFER_SIZE = 2 * 1024;
 /** Before Linux 5.12 a ring counts as locked memory, of which a process usually gets only 64 KiB. */
 const FEW_ENTRIES = 64;
 const NO_MEMORY = failureOf('ENOMEM');
@@ -60,7 +60,7 @@ function refusal(failure: Failure): CodedError {
 
 function openRing(
   addon: UringAddon,
-  { tier, entries = 512, buffers = 512 }: UringOptions,
+  { tier, entries = 512, buffers = 1024 }: UringOptions,
 ): [id: number, full: boolean] {
   let result = 0;
   for (const each of tier ? [tier] : ['full', 'basic']) {
