@@ -75,13 +75,8 @@ export class RingChannel implements Channel, Client, ChannelEvents {
   }
 
   send(bytes: Uint8Array, start: number, length: number): Result {
-    const isLone = this.staysLone();
-    if (
-      length < LARGEST_RING_SEND &&
-      !this.congested &&
-      !isLone &&
-      this.context.ring.send(this.fd, bytes, start, length)
-    ) {
+    const suitsRing = !this.staysLone() && !this.congested && length < LARGEST_RING_SEND;
+    if (suitsRing && this.context.ring.send(this.fd, bytes, start, length)) {
       this.sending = length;
       return IN_FLIGHT;
     }
