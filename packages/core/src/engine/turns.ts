@@ -1,3 +1,4 @@
+import { Queue } from '../queue.js';
 import { throwLater } from '../reporting.js';
 import type { Clock } from '../seam/clock.js';
 import type { Counters } from './counters.js';
@@ -25,7 +26,7 @@ const resolved = Promise.resolve();
  * scheduled tasks, then one submission, until a round finds nothing to do.
  */
 export class Turns {
-  private tasks: Task[] = [];
+  private readonly tasks = new Queue<Task>();
   private roundComing = false;
   /** Rounds since the host's loop last had control. */
   private rounds = 0;
@@ -112,9 +113,9 @@ export class Turns {
 
   private runTasks(): void {
     const { tasks } = this;
-    this.tasks = [];
     this.rounds++;
-    for (const task of tasks) {
+    for (let left = tasks.length; left > 0; left--) {
+      const task = tasks.shift() as Task;
       task.scheduled = false;
       try {
         task.flush();
