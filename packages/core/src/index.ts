@@ -9,7 +9,7 @@ export type * from './api/watcher.js';
 export { copyBytes, currentLength } from './bytes.js';
 export * from './errors.js';
 export { ThreadPoolFiles } from './file/thread-pool.js';
-export * from './immediates.js';
+export * from './host.js';
 export { type LoopSettings, openLoop } from './loop.js';
 export { Queue } from './queue.js';
 export * from './reporting.js';

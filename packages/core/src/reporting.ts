@@ -1,5 +1,6 @@
 // What becomes of an error that has no caller to go to.
 import { errorCode } from './errors.js';
+import { nextTick } from './host.js';
 
 const PEER_CAUSES = new Set([
   'ECONNRESET',
@@ -52,7 +53,7 @@ export function reportTo<Rest extends unknown[]>(
 
 /** Raises an error that has no caller to go to as an uncaught exception, without unwinding the loop. */
 export function throwLater(error: unknown): void {
-  process.nextTick(() => {
+  nextTick(() => {
     throw error;
   });
 }

@@ -70,6 +70,17 @@ export function checkObject(name: string, value: unknown): asserts value is obje
     throw argumentError('ERR_INVALID_ARG_TYPE', name, 'an object', value);
 }
 
+/** Refuses a key that is not among the `known` ones, since a misspelt setting would otherwise be ignored silently. */
+export function checkKeys(name: string, value: unknown, known: readonly string[]): asserts value is object {
+  checkObject(name, value);
+  for (const key of Object.keys(value)) {
+    if (known.includes(key)) continue;
+    const meant = known.find((each) => each.toLowerCase() === key.toLowerCase());
+    const expected = meant ? `spelt "${meant}"` : `one of ${known.join(', ')}`;
+    throw argumentError('ERR_INVALID_ARG_VALUE', `a key of ${name}`, expected, key);
+  }
+}
+
 export function checkFlag(name: string, value: unknown): void {
   if (value !== undefined) checkType(name, value, 'boolean');
 }

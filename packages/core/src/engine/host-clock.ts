@@ -1,5 +1,5 @@
 import { performance } from 'node:perf_hooks';
-import { setImmediate } from '../immediates.js';
+import { setImmediate } from '../host.js';
 import type { Clock } from '../seam/clock.js';
 
 const LONGEST_TIMEOUT = 2 ** 31 - 1;

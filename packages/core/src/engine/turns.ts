@@ -1,3 +1,4 @@
+import { nextTick } from '../host.js';
 import { Queue } from '../queue.js';
 import { throwLater } from '../reporting.js';
 import type { Clock } from '../seam/clock.js';
@@ -87,7 +88,7 @@ export class Turns {
   }
 
   /** A tick that a microtask asks for runs once there are no microtasks left. */
-  private readonly afterMicrotasks = (): void => process.nextTick(this.round);
+  private readonly afterMicrotasks = (): void => nextTick(this.round);
 
   private readonly round = (): void => {
     this.begin();
