@@ -7,7 +7,7 @@ import type { Context } from '../toolkit/context.js';
 import { assertNoLeak } from '../toolkit/host.js';
 import { abortSoon, assertCarries, assertRest, assertStream, congest, sendAll } from '../toolkit/situations.js';
 import { readExactly } from '../toolkit/styles.js';
-import { suite } from '../toolkit/suite.js';
+import { streamSuite } from '../toolkit/suite.js';
 
 type Wait = (options: Options) => Promise<unknown>;
 
@@ -64,7 +64,7 @@ async function trickle(t: Context, socket: Socket, pieces: number, size: number)
   await socket.shutdown();
 }
 
-export const cancelling = suite('cancelling', (it) => {
+export const cancelling = streamSuite('cancelling', (it) => {
   for (const [operation, prepare] of Object.entries(endlessWaits)) {
     it(`${operation} rejects with an AbortError that carries the reason`, async (t) => {
       const wait = await prepare(t);

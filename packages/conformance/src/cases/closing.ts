@@ -12,9 +12,9 @@ import {
   writeUntilFailure,
 } from '../toolkit/situations.js';
 import { readers, readToEnd } from '../toolkit/styles.js';
-import { suite } from '../toolkit/suite.js';
+import { streamSuite } from '../toolkit/suite.js';
 
-export const closing = suite('closing', (it) => {
+export const closing = streamSuite('closing', (it) => {
   it('close sends what is queued, then the end', async (t) => {
     const [client, server] = await t.narrowTcp();
     await Promise.all([client.write(pattern(4 * MIB)), client.close(), assertStream(t, server, 4 * MIB)]);

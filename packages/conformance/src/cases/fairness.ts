@@ -8,7 +8,7 @@ import { program } from '../toolkit/guests.js';
 import { assertIdle } from '../toolkit/host.js';
 import { assertCarries } from '../toolkit/situations.js';
 import { readers } from '../toolkit/styles.js';
-import { suite } from '../toolkit/suite.js';
+import { streamSuite } from '../toolkit/suite.js';
 
 const flood = program<InetAddress>('flood', async (t, address) => {
   const socket = await t.loop.connect(address);
@@ -32,7 +32,7 @@ async function assertOthersRun(t: Context, step: () => Promise<unknown>): Promis
   await others.promise;
 }
 
-export const fairness = suite('fairness', (it) => {
+export const fairness = streamSuite('fairness', (it) => {
   it('a flood does not starve others while its reader loops on await', { guests: true }, async (t) => {
     const listener = await t.listen();
     t.spawn(flood, listener.address);
@@ -83,7 +83,7 @@ export const fairness = suite('fairness', (it) => {
   });
 });
 
-export const asyncContext = suite('async context', (it) => {
+export const asyncContext = streamSuite('async context', (it) => {
   const storage = new AsyncLocalStorage<string>();
   /** Starts something under a store, and gives the store that its callback sees. */
   const seenUnder = (t: Context, store: string, start: (callback: () => void) => unknown) => {

@@ -15,9 +15,9 @@ import {
   tooMuch,
 } from '../toolkit/situations.js';
 import { readExactly, readToEnd } from '../toolkit/styles.js';
-import { suite } from '../toolkit/suite.js';
+import { streamSuite } from '../toolkit/suite.js';
 
-export const sendFile = suite('sendFile', (it) => {
+export const sendFile = streamSuite('sendFile', (it) => {
   it('sends a whole file and gives the count', async (t) => {
     const [client, server] = await t.narrowTcp();
     const sending = client.sendFile(await patternFile(t, MIB + 7));
@@ -61,7 +61,7 @@ export const sendFile = suite('sendFile', (it) => {
 
   it('sends one file to several sockets at once, pairs included', async (t) => {
     const file = await patternFile(t, MIB);
-    const connections = [await t.narrowTcp(), await t.tcp(), await t.loop.pair()];
+    const connections = [await t.narrowTcp(), await t.tcp(), await t.pair()];
     const transfer = ([from, to]: [Socket, Socket]) => [from.sendFile(file), from.close(), assertStream(t, to, MIB)];
     await Promise.all(connections.flatMap(transfer));
   });
@@ -133,7 +133,7 @@ async function chain(t: Context): Promise<Record<'origin' | 'source' | 'target' 
   return { origin, source, target, sink };
 }
 
-export const pipeTo = suite('pipeTo', (it) => {
+export const pipeTo = streamSuite('pipeTo', (it) => {
   it('forwards the stream and its end, and gives the count', async (t) => {
     const { origin, source, target, sink } = await chain(t);
     const [count] = await Promise.all([
@@ -175,7 +175,7 @@ export const pipeTo = suite('pipeTo', (it) => {
   });
 
   it('forwards from a pair to TCP', async (t) => {
-    const [[origin, source], [target, sink]] = [await t.loop.pair(), await t.tcp()];
+    const [[origin, source], [target, sink]] = [await t.pair(), await t.tcp()];
     await Promise.all([source.pipeTo(target), origin.write(pattern(MIB)), origin.close(), assertStream(t, sink, MIB)]);
   });
 

@@ -4,7 +4,7 @@ import { assertPattern, assertWholePattern, KIB, pattern } from '../toolkit/byte
 import { assertIdle, collectGarbage, detach } from '../toolkit/host.js';
 import { assertRest, congest, sendAll, tooMuch } from '../toolkit/situations.js';
 import { readers } from '../toolkit/styles.js';
-import { suite } from '../toolkit/suite.js';
+import { streamSuite } from '../toolkit/suite.js';
 
 const DETACHED = 'ERR_BUFFER_DETACHED';
 
@@ -24,7 +24,7 @@ const sabotages: Record<string, (bytes: Uint8Array) => [victim: Uint8Array, ruin
   },
 };
 
-export const memory = suite('memory', (it) => {
+export const memory = streamSuite('memory', (it) => {
   for (const [ruined, prepare] of Object.entries(sabotages)) {
     it(`a buffer ${ruined} under a read is a coded error, and no byte is lost`, async (t) => {
       const [client, server] = await t.tcp();

@@ -8,20 +8,20 @@ import type { Context } from '../toolkit/context.js';
 import { assertNoLeak } from '../toolkit/host.js';
 import { assertCarries, assertRest, congest, echo, sendAll, writeUntilFailure } from '../toolkit/situations.js';
 import { readers, readToEnd, writers } from '../toolkit/styles.js';
-import { POSIX_HOST, suite } from '../toolkit/suite.js';
+import { POSIX_HOST, streamSuite } from '../toolkit/suite.js';
 
 async function connectAt(t: Context, path: string): Promise<[Socket, Socket]> {
   const listener = await t.loop.listen({ path });
   assert.deepEqual(listener.address, { path });
-  return Promise.all([t.loop.connect({ path }), listener.accept()]);
+  return Promise.all([t.connect({ path }), t.accept(listener)]);
 }
 
 const kinds: Record<string, (t: Context) => Promise<[Socket, Socket]>> = {
-  'a pair': (t) => t.loop.pair(),
+  'a pair': (t) => t.pair(),
   'a connection to a path': (t) => connectAt(t, t.socketPath(randomUUID().slice(0, 8))),
 };
 
-export const paths = suite('paths', (it) => {
+export const paths = streamSuite('paths', (it) => {
   for (const [kind, open] of Object.entries(kinds)) {
     it(`${kind} carries bytes both ways`, async (t) => {
       const [first, second] = await open(t);
@@ -58,25 +58,25 @@ export const paths = suite('paths', (it) => {
   }
 
   it('unread input does not turn the close of a pair into an error', async (t) => {
-    const [first, second] = await t.loop.pair();
+    const [first, second] = await t.pair();
     await first.write('never read');
     await t.quiet();
     await Promise.all([second.write('reply'), second.close(), assertRest(t, first, 'reply')]);
   });
 
   it('a blocked write on a pair fails when the peer goes', async (t) => {
-    const { reader, write } = await congest(t, await t.loop.pair());
+    const { reader, write } = await congest(t, await t.pair());
     await Promise.all([reader.reset(), rejectsWith(write.promise, ...PEER_GONE)]);
   });
 
   it('a read on a pair can be aborted without loss', async (t) => {
-    const [first, second] = await t.loop.pair();
+    const [first, second] = await t.pair();
     await rejectsWith(second.read(Buffer.alloc(8), { timeout: 5 }), 'ETIMEDOUT');
     await assertCarries(first, second);
   });
 
   it('pairs give back their descriptors', async (t) => {
-    await assertNoLeak(t, async () => Promise.all((await t.loop.pair()).map((socket) => socket.close())));
+    await assertNoLeak(t, async () => Promise.all((await t.pair()).map((socket) => socket.close())));
   });
 
   it('a path serves many clients at once', async (t) => {

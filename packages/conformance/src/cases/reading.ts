@@ -4,9 +4,9 @@ import { assertWholePattern, KIB, MIB, pattern } from '../toolkit/bytes.js';
 import { assertIdle } from '../toolkit/host.js';
 import { assertCarries, assertRest, congest, sendAll } from '../toolkit/situations.js';
 import { readExactly, readers, readToEnd } from '../toolkit/styles.js';
-import { suite } from '../toolkit/suite.js';
+import { streamSuite } from '../toolkit/suite.js';
 
-export const reading = suite('reading', (it) => {
+export const reading = streamSuite('reading', (it) => {
   it('a read waits until bytes come', async (t) => {
     const [client, server] = await t.tcp();
     const buffer = Buffer.alloc(16);

@@ -4,9 +4,9 @@ import { assertPattern, pattern } from '../toolkit/bytes.js';
 import { assertIdle } from '../toolkit/host.js';
 import { assertCarries, congest, writeUntilFailure } from '../toolkit/situations.js';
 import { readExactly, readers, readToEnd, writers } from '../toolkit/styles.js';
-import { suite } from '../toolkit/suite.js';
+import { streamSuite } from '../toolkit/suite.js';
 
-export const resets = suite('resets', (it) => {
+export const resets = streamSuite('resets', (it) => {
   for (const [style, reader] of Object.entries(readers)) {
     it(`${style} that is waiting gets ECONNRESET`, async (t) => {
       const [client, server] = await t.tcp();

@@ -8,7 +8,7 @@ import { type Context, LOOPBACK } from '../toolkit/context.js';
 import { assertIdle } from '../toolkit/host.js';
 import { assertCarries, assertStream, congest, echo, sendAll, tooMuch } from '../toolkit/situations.js';
 import { readExactly, readers, readToEnd, writers } from '../toolkit/styles.js';
-import { suite } from '../toolkit/suite.js';
+import { streamSuite } from '../toolkit/suite.js';
 
 /** Takes some bytes, at least one unless the stream has ended, in one of four styles. */
 async function readSome(socket: Socket, style: number, size: number): Promise<Buffer> {
@@ -36,7 +36,7 @@ async function exchange(t: Context, socket: Socket, length: number): Promise<voi
   await Promise.all([sendAll(socket, pattern(length)), assertStream(t, socket, length)]);
 }
 
-export const streams = suite('streams', (it) => {
+export const streams = streamSuite('streams', (it) => {
   for (const [style, reader] of Object.entries(readers)) {
     it(`${style} gets a large stream whole`, async (t) => {
       const [client, server] = await t.narrowTcp();

@@ -12,9 +12,9 @@ import {
   writeUntilFailure,
 } from '../toolkit/situations.js';
 import { readExactly, readToEnd } from '../toolkit/styles.js';
-import { suite } from '../toolkit/suite.js';
+import { streamSuite } from '../toolkit/suite.js';
 
-export const writing = suite('writing', (it) => {
+export const writing = streamSuite('writing', (it) => {
   it('strings are sent as UTF-8, short or long', async (t) => {
     const [client, server] = await t.tcp();
     const texts = ['é', 'añ€😀', '€'.repeat(5461), '😀'.repeat(70_000), 'x'.repeat(65_535), '€', 'lone \ud800'];

@@ -15,6 +15,7 @@ export const DEFAULT_TIMEOUT = 20_000;
 const CLEANUP_TIMEOUT = 1_000;
 
 function whySkipped(testCase: Case, capabilities: Capabilities, subject: Subject): string | undefined {
+  if (subject.layer && !testCase.layered) return 'does not apply to a layer';
   const missing = testCase.needs?.filter((name) => !capabilities[name]) ?? [];
   if (missing.length > 0) return `needs ${missing.join(' and ')}`;
   const present = testCase.lacks?.filter((name) => capabilities[name]) ?? [];

@@ -4,19 +4,25 @@ import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { argumentError, type Backend, type Loop } from '@anyloop/core';
 import { createLoop } from 'anyloop';
-import type { Origin } from '../toolkit/context.js';
+import type { Layering, Origin } from '../toolkit/context.js';
 
 /**
  * The backend to test: a name that `createLoop` knows, a module (a path, file URL or package name, with `#export` to
  * choose among several backends), or the object itself. `sim` names the simulator.
  */
-export type BackendSource = string | URL | Backend | { aroundCase: AroundCase };
+export type BackendSource = string | URL | Backend | { aroundCase: AroundCase; layer?: Layering };
 
 /**
  * What a module exports as `aroundCase` when its loops exist only inside some scope, as a simulator's do.
  * It calls `run` once, with a function that opens a loop on one and the same host, and settles as `run` does.
  */
 export type AroundCase = (run: (openLoop: () => Loop) => Promise<void>) => Promise<unknown>;
+
+/** What a module may export, beside any number of backends. */
+interface Exports extends Record<string, unknown> {
+  aroundCase?: AroundCase;
+  layer?: Layering;
+}
 
 /** A backend, ready to be tested. */
 export interface Subject extends Origin {
@@ -34,7 +40,8 @@ function onHost(backend: string | Backend): AroundCase {
   return (run) => run(() => createLoop({ backend: backend as Backend }));
 }
 
-function chooseBackend(exported: Record<string, unknown>, file: string, exportName: string | undefined): Backend {
+function chooseBackend(exported: Exports, file: string, exportName: string | undefined): Backend | string {
+  if (!exportName && typeof exported.backend === 'string') return exported.backend;
   const chosen = exported[exportName ?? 'default'];
   if (isBackend(chosen)) return chosen;
   if (!exportName && isBackend(exported)) return exported;
@@ -52,11 +59,12 @@ function loadModule(source: string): Subject {
   const path = location.startsWith('file:') ? fileURLToPath(location) : location;
   const requireFromHere = createRequire(join(process.cwd(), 'index.js'));
   const file = requireFromHere.resolve(existsSync(path) ? resolve(path) : path);
-  const exported = requireFromHere(file) as Record<string, unknown> & { aroundCase?: AroundCase };
+  const exported = requireFromHere(file) as Exports;
   return {
     aroundCase: exported.aroundCase ?? onHost(chooseBackend(exported, path, exportName)),
     specifier: exportName ? `${file}#${exportName}` : file,
     scoped: exported.aroundCase !== undefined,
+    layer: exported.layer,
   };
 }
 
@@ -66,7 +74,8 @@ export function loadSubject(source: BackendSource): Subject {
   if (source instanceof URL) return loadModule(source.href);
   if (source === 'sim') return loadModule(require.resolve('@anyloop/backend-sim/conformance'));
   if (typeof source !== 'string') {
-    if (typeof source?.aroundCase === 'function') return { aroundCase: source.aroundCase, scoped: true };
+    if (typeof source?.aroundCase === 'function')
+      return { aroundCase: source.aroundCase, layer: source.layer, scoped: true };
     throw argumentError('ERR_INVALID_ARG_TYPE', 'backend', 'a name, a module path or a Backend', source);
   }
   return BACKEND_NAME.test(source) ? { aroundCase: onHost(source), specifier: source } : loadModule(source);

@@ -2,7 +2,16 @@ import { randomUUID } from 'node:crypto';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { Capabilities, InetAddress, Listener, ListenOptions, Loop, Socket, SocketOptions } from '@anyloop/core';
+import type {
+  Address,
+  Capabilities,
+  InetAddress,
+  Listener,
+  ListenOptions,
+  Loop,
+  Socket,
+  SocketOptions,
+} from '@anyloop/core';
 import { type Guest, type Program, type SpawnOptions, startProcess, startThread } from './guests.js';
 
 /** The only host that cases talk to. */
@@ -14,12 +23,20 @@ const QUIET_MS = 25;
 /** A listener on an IP address. */
 export type TcpListener = Listener & { readonly address: InetAddress };
 
+/** Both ends of a connection: the one that connected, and the one that was accepted. */
+export type Ends = [client: Socket, server: Socket];
+
+/** Puts a protocol such as TLS on one end of a new connection, and gives the socket above it. */
+export type Layering = (socket: Socket, side: 'client' | 'server') => Socket | Promise<Socket>;
+
 /** What a context must know of where its backend came from. */
 export interface Origin {
   /** How another process or thread loads it. A backend given as an object has none. */
   specifier?: string;
   /** It lives in a scope of its own, where files need not be on this host's disk. */
   scoped?: boolean;
+  /** Applied to both ends of each connection that the context makes. */
+  layer?: Layering;
 }
 
 /** What a case works with. All that it opens through here is closed when the case ends. */
@@ -27,6 +44,8 @@ export class Context {
   /** A fresh loop on the backend under test. */
   readonly loop: Loop;
   readonly capabilities: Readonly<Capabilities>;
+  /** For an end that a case has made by itself. Without a layer under test, it gives the same socket back. */
+  readonly layer: Layering;
   readonly #openLoop: () => Loop;
   readonly #specifier: string | undefined;
   readonly #hasOwnDisk: boolean;
@@ -34,7 +53,8 @@ export class Context {
   #directory: string | undefined;
   #ended = false;
 
-  constructor(openLoop: () => Loop, { specifier, scoped = false }: Origin) {
+  constructor(openLoop: () => Loop, { specifier, scoped = false, layer = (socket) => socket }: Origin) {
+    this.layer = layer;
     this.#openLoop = openLoop;
     this.#specifier = specifier;
     this.loop = this.newLoop();
@@ -59,16 +79,32 @@ export class Context {
     return this.loop.listen({ host: LOOPBACK, port: 0, ...options }) as Promise<TcpListener>;
   }
 
-  /** Both ends of a new TCP connection: the one that connected, and the one that was accepted. */
-  async tcp(options: SocketOptions = {}): Promise<[client: Socket, server: Socket]> {
+  /** Connects, and adds the layer under test. Its handshake may need the other end to be in `accept`. */
+  async connect(options: Address & SocketOptions, loop = this.loop): Promise<Socket> {
+    return this.layer(await loop.connect(options), 'client');
+  }
+
+  /** Accepts, and adds the layer under test. */
+  async accept(listener: Listener): Promise<Socket> {
+    return this.layer(await listener.accept(), 'server');
+  }
+
+  /** Both ends of a new pair. */
+  async pair(): Promise<Ends> {
+    const [first, second] = await this.loop.pair();
+    return Promise.all([this.layer(first, 'client'), this.layer(second, 'server')]);
+  }
+
+  /** Both ends of a new TCP connection. */
+  async tcp(options: SocketOptions = {}): Promise<Ends> {
     const listener = await this.listen(options);
-    const ends = await Promise.all([this.loop.connect({ ...listener.address, ...options }), listener.accept()]);
+    const ends = await Promise.all([this.connect({ ...listener.address, ...options }), this.accept(listener)]);
     await listener.close();
     return ends;
   }
 
   /** As `tcp`, with small kernel buffers where the backend can set them, so that writes block early. */
-  narrowTcp(): Promise<[client: Socket, server: Socket]> {
+  narrowTcp(): Promise<Ends> {
     return this.tcp(this.capabilities.bufferSizes ? { sendBufferSize: 65536, receiveBufferSize: 65536 } : {});
   }
 

@@ -12,6 +12,8 @@ export interface Conditions {
   lacks?: Capability[];
   /** The case uses `spawn` or `thread`, so it needs `realHost` and a backend that can be loaded there. */
   guests?: boolean;
+  /** The case is about a byte stream, whatever carries it. Only such cases run when a layer is under test. */
+  layered?: boolean;
 }
 
 /** A case's steps. It fails by throwing. */
@@ -35,13 +37,20 @@ export function suite(title: string, define: (it: It) => void, shared: Condition
   const cases: Case[] = [];
   define((behaviour: string, ...rest: [CaseBody] | [Conditions, CaseBody]) => {
     const [own, body] = rest.length === 1 ? [{} as Conditions, rest[0]] : rest;
-    const guests = own.guests ?? shared.guests;
     const needs = new Set([...(shared.needs ?? []), ...(own.needs ?? [])]);
-    if (guests) needs.add('realHost');
-    cases.push({ name: `${title}: ${behaviour}`, needs: [...needs], lacks: own.lacks ?? shared.lacks, guests, body });
+    if (own.guests ?? shared.guests) needs.add('realHost');
+    cases.push({ ...shared, ...own, name: `${title}: ${behaviour}`, needs: [...needs], body });
   });
   return cases;
 }
+
+/** A suite about byte streams, whose cases also run when a layer is under test. */
+export function streamSuite(title: string, define: (it: It) => void): Case[] {
+  return suite(title, define, { layered: true });
+}
+
+/** For a case in such a suite that depends on the socket's own bytes being the kernel's. */
+export const BARE_STREAM: Conditions = { layered: false };
 
 /** What marks a host with signals, FIFOs and a shell. */
 export const POSIX_HOST: Capability[] = ['realHost', 'unixSockets'];
