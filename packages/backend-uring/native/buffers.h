@@ -18,10 +18,12 @@ class ProvidedBuffers {
     size_ = size;
     if (!memory_.Map(count * stride())) return -errno;
     if (ring) {
-      if (!ring_.Map(count * sizeof(Slot))) return -errno;
-      const Registration registration{reinterpret_cast<uint64_t>(ring_.At(0)), count, kGroup, 0, {}};
-      constexpr unsigned kRegisterBufferRing = 22;
-      if (syscall(__NR_io_uring_register, queues.fd(), kRegisterBufferRing, &registration, 1) < 0) return -errno;
+      if (!ring_.Map(count * sizeof(io_uring_buf))) return -errno;
+      io_uring_buf_reg registration{};
+      registration.ring_addr = reinterpret_cast<uint64_t>(ring_.At(0));
+      registration.ring_entries = count;
+      registration.bgid = kGroup;
+      if (syscall(__NR_io_uring_register, queues.fd(), IORING_REGISTER_PBUF_RING, &registration, 1) < 0) return -errno;
     }
     for (uint32_t id = 0; id < count; id++) GiveBack(static_cast<uint16_t>(id));
     Publish();
@@ -33,15 +35,16 @@ class ProvidedBuffers {
 
   void GiveBack(uint16_t id) {
     if (ring_.size() == 0) return unreturned_.push_back(id);
-    Slot& slot = ring_.At<Slot>(0)[tail_++ & (count_ - 1)];
-    slot.address = reinterpret_cast<uint64_t>(Data(id));
-    slot.length = size_;
-    slot.id = id;
+    // Not through io_uring_buf_ring::bufs, which some versions of the header put at the wrong offset in C++.
+    io_uring_buf& slot = ring_.At<io_uring_buf>(0)[tail_++ & (count_ - 1)];
+    slot.addr = reinterpret_cast<uint64_t>(Data(id));
+    slot.len = size_;
+    slot.bid = id;
   }
 
   void Publish() {
     // Pairs with the kernel's acquire of the tail, so that it sees whole slots and refills none that we still read.
-    if (ring_.size() > 0) __atomic_store_n(&ring_.At<Slot>(0)->tail, tail_, __ATOMIC_RELEASE);
+    if (ring_.size() > 0) __atomic_store_n(&ring_.At<io_uring_buf_ring>(0)->tail, tail_, __ATOMIC_RELEASE);
   }
 
   // Without a buffer ring: submits the requests that give buffers back, and gives how many.
@@ -70,19 +73,6 @@ class ProvidedBuffers {
  private:
   // A cache line more, or the starts of all buffers would compete for the same few places in the cache.
   size_t stride() const { return size_ + 64; }
-
-  // io_uring_buf and io_uring_buf_reg, which older headers lack. The ring's tail lives in the first slot.
-  struct Slot {
-    uint64_t address;
-    uint32_t length;
-    uint16_t id, tail;
-  };
-  struct Registration {
-    uint64_t ring;
-    uint32_t entries;
-    uint16_t group, flags;
-    uint64_t reserved[3];
-  };
 
   Mapping memory_, ring_;
   std::vector<uint16_t> unreturned_;

@@ -94,8 +94,9 @@ class Queues {
   // Gives completions to `take` until there are none, or it returns false and so leaves that one for later.
   template <typename Take>
   void Drain(Take take) {
-    constexpr uint32_t kOverflowed = 1 << 1, kWorkPending = 1 << 2;
-    if (__atomic_load_n(Word(params_.sq_off.flags), __ATOMIC_RELAXED) & (kOverflowed | kWorkPending)) Enter(0, 0);
+    // Completions that overflowed the queue, or that the kernel has yet to post, appear only after a system call.
+    const uint32_t flags = __atomic_load_n(Word(params_.sq_off.flags), __ATOMIC_RELAXED);
+    if (flags & (IORING_SQ_CQ_OVERFLOW | IORING_SQ_TASKRUN)) Enter(0, 0);
     uint32_t head = *Word(params_.cq_off.head);
     // Pairs with the kernel's release of the tail, so that we see whole completions and the bytes that they announce.
     const uint32_t tail = __atomic_load_n(Word(params_.cq_off.tail), __ATOMIC_ACQUIRE);

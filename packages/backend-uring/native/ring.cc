@@ -5,11 +5,6 @@
 namespace anyloop {
 namespace {
 
-// From Linux 6.0's header, which the host may not have.
-constexpr uint32_t kSubmitAll = 1 << 7, kCooperativeTaskRun = 1 << 8, kTaskRunFlag = 1 << 9, kSingleIssuer = 1 << 12;
-constexpr uint16_t kMultishot = 1 << 1;
-constexpr uint32_t kMoreToCome = 1 << 1;
-
 constexpr size_t kStagingSize = 256 * 1024;
 constexpr int32_t kMostDescriptors = 1 << 26;
 
@@ -24,7 +19,9 @@ uint16_t BufferOf(const io_uring_cqe& done) { return static_cast<uint16_t>(done.
 int32_t Ring::Open(bool full, uint32_t entries, uint32_t buffer_count, uint32_t buffer_size) {
   full_ = full;
   // Not DEFER_TASKRUN: its completions do not wake the host's epoll_wait.
-  const uint32_t flags = full ? kSubmitAll | kCooperativeTaskRun | kTaskRunFlag | kSingleIssuer : 0;
+  constexpr uint32_t kFullTierFlags =
+      IORING_SETUP_SUBMIT_ALL | IORING_SETUP_COOP_TASKRUN | IORING_SETUP_TASKRUN_FLAG | IORING_SETUP_SINGLE_ISSUER;
+  const uint32_t flags = full ? kFullTierFlags : 0;
   if (const int32_t failure = queues_.Open(entries, entries * 8, flags)) return failure;
   if (!staging_.Map(kStagingSize)) return -errno;
   return buffers_.Open(queues_, buffer_count, buffer_size, full);
@@ -80,7 +77,7 @@ bool Ring::Prepare(const Request& request, Bytes outbox, size_t& staged) {
       io_uring_sqe& entry = queues_.Prepare(IORING_OP_RECV, fd, Tag(operation, fd));
       entry.flags = IOSQE_BUFFER_SELECT;
       entry.buf_group = ProvidedBuffers::kGroup;
-      entry.ioprio = full_ ? kMultishot : 0;
+      entry.ioprio = full_ ? IORING_RECV_MULTISHOT : 0;
       entry.len = full_ ? 0 : buffers_.size();
       return true;
     }
@@ -110,7 +107,7 @@ int32_t Ring::Reap(View<Completion> completions, Bytes payload) {
       const size_t length = HasBuffer(done) && done.res > 0 ? done.res : 0;
       if (count == completions.size || used + length > std::min<size_t>(payload.size, INT32_MAX)) return false;
       if (length > 0) std::memcpy(payload.data + used, buffers_.Data(BufferOf(done)), length);
-      const int32_t more = (done.flags & kMoreToCome) != 0;
+      const int32_t more = (done.flags & IORING_CQE_F_MORE) != 0;
       completions[count++] = {OperationOf(done), DescriptorOf(done), done.res, static_cast<int32_t>(used), more};
       used += length;
     }
@@ -123,7 +120,7 @@ int32_t Ring::Reap(View<Completion> completions, Bytes payload) {
 
 void Ring::Retire(const io_uring_cqe& done) {
   if (HasBuffer(done)) buffers_.GiveBack(BufferOf(done));
-  if (done.flags & kMoreToCome) return;
+  if (done.flags & IORING_CQE_F_MORE) return;
   in_flight_--;
   if (OperationOf(done) == OP_RECEIVE) receiving_[DescriptorOf(done)] = false;
 }
