@@ -1,6 +1,7 @@
 import { spawnSync } from 'node:child_process';
-import { realpathSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
+import { findHeaderFolder } from './headers.js';
 import { hostTarget } from './index.js';
 
 export { hasAddonFor, type Package, readPackage, withDependencies } from './packages.js';
@@ -31,16 +32,19 @@ const forCmake = (...parts: string[]): string => resolve(...parts).replaceAll('\
 
 /** The variables that cmake/addon.cmake needs for any target. */
 export function toolkitVariables(): string[] {
-  const includes = [
-    forCmake(dirname(resolveTool('node-addon-api/package.json'))),
-    // Only Node's own headers have uv.h.
-    forCmake(realpathSync(process.execPath), '../../include/node'),
+  const folders = [
+    dirname(resolveTool('node-addon-api/package.json')),
+    ...['uv.h', 'openssl/ssl.h'].map(findHeaderFolder),
   ];
+  const includes = [...new Set(folders)].filter((folder) => folder !== undefined).map((folder) => forCmake(folder));
   return [`ANYLOOP_NATIVE=${forCmake(__dirname, '..')}`, `ANYLOOP_INCLUDES=${includes.join(';')}`];
 }
 
-/** Builds the addon of the package in `folder` with cmake-js, which prints what went wrong before this throws. */
-export function buildAddon(folder: string, options: BuildOptions = {}): void {
+/**
+ * Builds the addon of the package in `folder` with cmake-js, which prints what went wrong before this throws.
+ * Gives false if the package chose to build nothing here, which it explains in a CMake warning.
+ */
+export function buildAddon(folder: string, options: BuildOptions = {}): boolean {
   const {
     target = hostTarget,
     output = resolve(folder, 'prebuilds'),
@@ -52,6 +56,10 @@ export function buildAddon(folder: string, options: BuildOptions = {}): void {
     cwd: folder,
     stdio: 'inherit',
   });
-  if (status !== 0)
-    throw new Error(`The addon in ${resolve(folder)} did not build. It needs CMake and a C++17 compiler.`);
+  if (status === 0) return existsSync(resolve(output, target));
+  const lacksLibuv = process.platform !== 'win32' && findHeaderFolder('uv.h') === undefined;
+  const needs = lacksLibuv
+    ? `uv.h, which ${process.execPath} came without: install the development package of Node or of libuv`
+    : 'CMake and a C++17 compiler';
+  throw new Error(`The addon in ${resolve(folder)} did not build. It needs ${needs}.`);
 }

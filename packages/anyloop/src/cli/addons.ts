@@ -14,7 +14,7 @@ export function buildAddons(): void {
     const scratch = mkdtempSync(join(tmpdir(), 'anyloop-build-'));
     try {
       const output = join(scratch, 'output');
-      buildAddon(folder, { output, build: join(scratch, 'build'), variables: VARIABLES });
+      if (!buildAddon(folder, { output, build: join(scratch, 'build'), variables: VARIABLES })) continue;
       // The old file may be a hard link into pnpm's store, or mapped by a running process, so it is not written over.
       const installed = join(folder, 'prebuilds', hostTarget);
       rmSync(installed, { recursive: true, force: true });
