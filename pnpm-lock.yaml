@@ -181,6 +181,9 @@ settings:
   autoInstallPeers: true
   excludeLinksFromLockfile: false
 
+overrides:
+  anyloop: link:packages/anyloop
+
 importers:
 
   .:
@@ -200,6 +203,9 @@ importers:
       '@anyloop/backend-poll':
         specifier: '*'
         version: link:packages/backend-poll
+      '@anyloop/backend-sim':
+        specifier: '*'
+        version: link:packages/backend-sim
       '@anyloop/backend-uring':
         specifier: '*'
         version: link:packages/backend-uring
@@ -213,12 +219,9 @@ importers:
         specifier: '*'
         version: link:packages/posix
       zod:
-        specifier: ^4.6.7
+        specifier: ^4.6.0
         version: 4.6.7
     devDependencies:
-      '@anyloop/backend-sim':
-        specifier: '*'
-        version: link:packages/backend-sim
       '@anyloop/conformance':
         specifier: '*'
         version: link:packages/conformance
@@ -306,6 +309,9 @@ importers:
       '@anyloop/backend-poll':
         specifier: 0.1.0
         version: link:../backend-poll
+      '@anyloop/backend-sim':
+        specifier: 0.1.0
+        version: link:../backend-sim
       '@anyloop/backend-uring':
         specifier: 0.1.0
         version: link:../backend-uring
@@ -315,9 +321,6 @@ importers:
       '@anyloop/native':
         specifier: 0.1.0
         version: link:../native
-      zod:
-        specifier: ^4.6.7
-        version: 4.6.7
 
   packages/backend-epoll:
     dependencies:
@@ -406,7 +409,7 @@ importers:
         specifier: 0.1.0
         version: link:../core
       anyloop:
-        specifier: 0.1.0
+        specifier: link:../anyloop
         version: link:../anyloop
     devDependencies:
       '@anyloop/backend-epoll':

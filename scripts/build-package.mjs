@@ -1,13 +1,16 @@
 // Builds the package in the current folder: one CommonJS bundle per entry point, which both `import` and `require`
 // load (one copy of each class, and few files to open at start-up), and type declarations beside it.
+// The entry points are those of the package's `exports`, and those that the arguments name (`cli` for src/cli.ts).
 import { execSync } from 'node:child_process';
-import { rmSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
 import { parseArgs } from 'node:util';
 import { build } from 'rolldown';
 
 const { positionals } = parseArgs({ allowPositionals: true });
-const entries = positionals.length > 0 ? positionals : ['index'];
+const { exports } = JSON.parse(readFileSync('package.json', 'utf8'));
+const exported = Object.values(exports).flatMap((file) => /^\.\/dist\/(.*)\.js$/.exec(file)?.[1] ?? []);
+const entries = [...exported, ...positionals];
 const isEntry = (id) => entries.some((entry) => id === `./${entry}.js`);
 
 rmSync('dist', { recursive: true, force: true });

@@ -33,7 +33,6 @@ jobs:
         with:
           node-version: ${{ matrix.node }}
       - run: pnpm install --frozen-lockfile
-      - run: pnpm build
       - run: pnpm test
 
   bun-and-deno:
@@ -75,4 +74,4 @@ jobs:
             pnpm install --frozen-lockfile
             pnpm --recursive run build
             pnpm --recursive run build:native
-            pnpm test
+            pnpm exec vitest run --project plain

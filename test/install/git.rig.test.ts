@@ -19,10 +19,20 @@ async function snapshot(): Promise<Project> {
 
 test('npm builds and installs anyloop from a git URL', { timeout: 1_200_000 }, async () => {
   const project = new Project();
-  await project.run(['npm', 'install', '--no-audit', `git+${pathToFileURL((await snapshot()).folder)}`]);
+  const { version, exports } = JSON.parse(readFileSync(join(root, 'packages/anyloop/package.json'), 'utf8'));
+  const library = new Project();
+  const peerDependencies = { anyloop: `^${version}` };
+  library.write('package.json', JSON.stringify({ name: 'library', version: '1.0.0', peerDependencies }));
+  const url = `git+${pathToFileURL((await snapshot()).folder)}`;
+  await project.run(['npm', 'install', '--no-audit', '--install-links', url, library.folder]);
+
+  // This fails if the library's peer dependency is not satisfied.
+  expect(await project.run(['npm', 'ls', 'anyloop'])).toContain(`anyloop@${version} deduped`);
+  for (const subpath of Object.keys(exports))
+    await project.run(['node', '-e', `require('anyloop${subpath.slice(1)}')`]);
+  expect(await project.simulate()).toBe('60000');
 
   expect(await project.echo()).toMatch(NATIVE);
-  expect(await project.run(['node', '-p', "typeof require('anyloop/node').toDuplex"])).toBe('function');
   expect(await project.run(['node', '-p', "require('anyloop').createLoop({ backend: 'poll' }).backend"])).toBe('poll');
   expect(await project.run(['node_modules/.bin/anyloop', 'doctor'])).toMatch(/auto picks (uring|epoll)/);
 });

@@ -64,4 +64,15 @@ export class Project {
   echo(env?: NodeJS.ProcessEnv): Promise<string> {
     return this.run(['node', 'echo.mjs'], env);
   }
+
+  /** Sleeps for a virtual minute, and gives the time. */
+  simulate(): Promise<string> {
+    const program = `import { simulate } from 'anyloop/sim';
+      await simulate(async (sim) => {
+        const loop = sim.host('a');
+        await loop.sleep(60_000);
+        console.log(loop.now());
+      });`;
+    return this.run(['node', '--input-type=module', '-e', program]);
+  }
 }

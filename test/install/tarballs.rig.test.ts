@@ -114,6 +114,10 @@ describe.concurrent.each([
     expect(await project().echo({ ANYLOOP_BACKEND: backend })).toBe(backend);
   });
 
+  test('the simulator is there', async () => {
+    expect(await project().simulate()).toBe('60000');
+  });
+
   test('the command works', async () => {
     expect(await project().run(['node_modules/.bin/anyloop', 'doctor'])).toMatch(/auto picks (uring|epoll)/);
   });
@@ -175,6 +179,13 @@ describe.concurrent('a program bundled by esbuild', () => {
     expect(await deployed.run(['node', `dist/${file}`])).toBe('node');
     await viaNpm.run(['node_modules/.bin/anyloop', 'copy-addons', deployed.path('dist')]);
     expect(await deployed.run(['node', `dist/${file}`])).toMatch(NATIVE);
+  });
+
+  test('carries nothing but anyloop, and not its simulator', async () => {
+    const deployed = await bundle('app.cjs');
+    const sources = readFileSync(deployed.path('dist/app.cjs'), 'utf8').match(/^\/\/ node_modules\/.*/gm);
+    expect(sources).toContain('// node_modules/@anyloop/core/dist/index.js');
+    expect(sources?.filter((source) => !/modules\/@?anyloop\/(?!backend-sim)/.test(source))).toEqual([]);
   });
 
   test('loads no addon from above its own folder', async () => {

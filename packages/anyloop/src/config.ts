@@ -1,5 +1,4 @@
 import type { Backend, CodedError } from '@anyloop/core';
-import type { ZodType } from 'zod';
 import { BACKEND_NAMES, type BackendName } from './backends.js';
 
 /** A stretch of time in which the thread did not get back to its event loop. */
@@ -13,7 +12,7 @@ export interface Stall {
 /** When a stall is reported, and to whom. */
 export interface StallOptions {
   /** The shortest stall to report, in milliseconds: 20 or more, and 100 by default. */
-  threshold?: number;
+  threshold?: number | undefined;
   /** Called on the same thread, once the stall is over. What it throws is printed. */
   onStall: (stall: Stall) => unknown;
 }
@@ -21,9 +20,9 @@ export interface StallOptions {
 /** What `createLoop` takes. */
 export interface Config {
   /** One backend, which must work, or a list of which the first that works is taken. `auto` by default. */
-  backend?: 'auto' | BackendName | Backend | readonly (BackendName | Backend)[];
+  backend?: 'auto' | BackendName | Backend | readonly (BackendName | Backend)[] | undefined;
   /** Reports whatever blocks this thread, for as long as the loop is open. */
-  stall?: StallOptions;
+  stall?: StallOptions | undefined;
 }
 
 function configError(message: string): CodedError {
@@ -37,34 +36,34 @@ function isBackend(value: unknown): value is Backend {
   return typeof name === 'string' && typeof open === 'function';
 }
 
-let schema: ZodType<Config> | undefined;
+const isChoice = (value: unknown): boolean => BACKEND_NAMES.includes(value as BackendName) || isBackend(value);
 
-function buildSchema(): ZodType<Config> {
-  // zod takes longer to load than all of anyloop, so only those who pass a config pay for it.
-  const { z } = require('zod') as typeof import('zod');
-  const one = z.union([z.enum(BACKEND_NAMES), z.custom<Backend>(isBackend)]);
-  const error = `expected 'auto', one of ${quoted(BACKEND_NAMES)}, a backend object, or a list of those but 'auto'`;
-  return z.strictObject({
-    backend: z.union([z.literal('auto'), one, z.array(one).min(1)], { error }).optional(),
-    stall: z
-      .strictObject({
-        // Twice the time between samples: anything shorter could not be told from a thread that is merely busy.
-        threshold: z.number().min(20).optional(),
-        onStall: z.custom<StallOptions['onStall']>((value) => typeof value === 'function', 'expected a function'),
-      })
-      .optional(),
-  });
+/** Twice the time between samples: anything shorter could not be told from a thread that is merely busy. */
+const LEAST_THRESHOLD = 20;
+
+function expect(holds: boolean, key: string, expected: string): void {
+  if (!holds) throw configError(`${key}: expected ${expected}`);
 }
 
-/** Gives the config back, or throws `ERR_INVALID_CONFIG` naming the key. */
-export function checkConfig(config: Config | undefined): Config {
-  if (config === undefined) return {};
-  schema ??= buildSchema();
-  const { data, error } = schema.safeParse(config);
-  if (!error) return data;
-  throw configError(
-    error.issues.map(({ path, message }) => [path.join('.'), message].filter(Boolean).join(': ')).join('; '),
+function expectKeys(key: string, value: object, known: string[]): void {
+  expect(typeof value === 'object' && value !== null && !Array.isArray(value), key, 'object');
+  for (const each of Object.keys(value)) expect(known.includes(each), key, `one of ${quoted(known)}, not "${each}"`);
+}
+
+/** Throws `ERR_INVALID_CONFIG`, naming the key. A schema library would be many times the size of anyloop in a bundle. */
+export function checkConfig(config: Config): void {
+  expectKeys('config', config, ['backend', 'stall']);
+  const { backend = 'auto', stall } = config;
+  expect(
+    Array.isArray(backend) ? backend.length > 0 && backend.every(isChoice) : backend === 'auto' || isChoice(backend),
+    'backend',
+    `'auto', one of ${quoted(BACKEND_NAMES)}, a backend object, or a list of those but 'auto'`,
   );
+  if (stall === undefined) return;
+  expectKeys('stall', stall, ['threshold', 'onStall']);
+  const { threshold = LEAST_THRESHOLD, onStall } = stall;
+  expect(Number.isFinite(threshold) && threshold >= LEAST_THRESHOLD, 'stall.threshold', `${LEAST_THRESHOLD} or more`);
+  expect(typeof onStall === 'function', 'stall.onStall', 'a function');
 }
 
 /** The backends that `ANYLOOP_BACKEND` asks for, in any letter case and separated by commas, if it asks for any. */

@@ -56,11 +56,11 @@ function startStallReports(options: StallOptions): () => void {
 }
 
 /** Makes a loop of its own for the caller, who closes it. */
-export function createLoop(config?: Config): Loop {
-  const checked = checkConfig(config);
-  const onClose = checked.stall && startStallReports(checked.stall);
+export function createLoop(config: Config = {}): Loop {
+  checkConfig(config);
+  const onClose = config.stall && startStallReports(config.stall);
   try {
-    return openChosen(checked, { onClose });
+    return openChosen(config, { onClose });
   } catch (error) {
     onClose?.();
     throw error;

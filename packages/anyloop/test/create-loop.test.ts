@@ -127,9 +127,9 @@ describe('the default loop', () => {
   });
 });
 
-test('a loop without a config loads neither zod, nor stall reports, nor the command', () => {
+test('a loop without a config loads neither the simulator, nor stall reports, nor the command', () => {
   const loaded = (config: string) =>
     runNode(['-p', `require('anyloop').createLoop(${config}); Object.keys(require.cache).join()`]).stdout;
-  expect(loaded('')).not.toMatch(/[\\/](zod|stall|cli)[\\/]/);
-  expect(loaded('{ stall: { onStall() {} } }')).toMatch(/[\\/]zod[\\/].*[\\/]stall[\\/]/);
+  expect(loaded('')).not.toMatch(/[\\/](backend-sim|stall|cli)[\\/]/);
+  expect(loaded('{ stall: { onStall() {} } }')).toMatch(/[\\/]stall[\\/]/);
 });
