@@ -29,6 +29,8 @@ await build({
     dir: 'dist',
     format: 'cjs',
     strict: true,
+    // Libraries replace the global Promise with their own, whose callbacks run later, or under fake timers never.
+    intro: 'const Promise = (async () => {})().constructor;',
     comments: false,
     chunkFileNames: '[name].chunk.js',
     dynamicImportInCjs: false,

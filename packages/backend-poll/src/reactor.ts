@@ -4,7 +4,7 @@
 // The risk is that a blocked call keeps its descriptors open in the kernel: a socket closed meanwhile would send no FIN
 // and keep its port. So the thread is parked before any interest changes.
 import {
-  clearImmediate,
+  deliverBeforeTimeouts,
   ERROR,
   failureOf,
   HANGUP,
@@ -41,7 +41,8 @@ export class PollReactor implements Reactor {
   private poller: number;
   private readonly pollEvents = new Map<Handle, number>();
   private entries = new Int32Array(0);
-  private arming: NodeJS.Immediate | undefined;
+  private arming = false;
+  private readonly unregister: () => void;
 
   constructor(
     backend: string,
@@ -51,8 +52,10 @@ export class PollReactor implements Reactor {
     this.addon = requireAddon(backend, __dirname, 'poll');
     this.descriptorLimit = call === 'select' ? this.addon.FD_SETSIZE : Number.POSITIVE_INFINITY;
     this.reportsHangups = call === 'poll' && this.addon.POLLRDHUP !== 0;
-    this.poller = this.addon.open(call === 'select', () => this.poller >= 0 && port.batch(this.deliver));
+    const wake = () => this.poller >= 0 && port.batch(this.deliver);
+    this.poller = this.addon.open(call === 'select', wake);
     if (this.poller < 0) throw setupFailed(backend, `making a pipe that ${call} can watch`, this.poller);
+    this.unregister = deliverBeforeTimeouts(wake);
   }
 
   setInterest(fd: Handle, interest: number): Result {
@@ -66,16 +69,18 @@ export class PollReactor implements Reactor {
   }
 
   close(): void {
-    clearImmediate(this.arming);
+    this.unregister();
     this.addon.close(this.poller);
     this.poller = -1;
   }
 
   /** Waits for the host's loop to come round, so that a descriptor that is always ready starves no timer. */
   private armSoon(): void {
-    this.arming ??= setImmediate(() => {
-      this.arming = undefined;
-      this.addon.arm(this.poller, this.listEntries());
+    if (this.arming) return;
+    this.arming = true;
+    setImmediate(() => {
+      this.arming = false;
+      if (this.poller >= 0) this.addon.arm(this.poller, this.listEntries());
     });
   }
 

@@ -1,4 +1,12 @@
-import { backendUnavailable, type CodedError, codeOf, type Failure, type Handle, setImmediate } from '@anyloop/core';
+import {
+  backendUnavailable,
+  type CodedError,
+  codeOf,
+  deliverBeforeTimeouts,
+  type Failure,
+  type Handle,
+  setImmediate,
+} from '@anyloop/core';
 import { type PosixAddon, posixAddon } from './addon.js';
 
 /** Bun aborts in `uv_poll_start` and Deno's fires only once, though both export it. */
@@ -14,6 +22,7 @@ export function setupFailed(backend: string, syscall: string, failure: Failure):
 export class Waker {
   private readonly addon: PosixAddon;
   private id: number;
+  private readonly unregister: (() => void) | undefined;
 
   constructor(backend: string, fd: number, onReadable: () => void) {
     this.addon = posixAddon(backend);
@@ -26,10 +35,12 @@ export class Waker {
           setImmediate(() => this.id >= 0 && this.addon.armThreadWaker(this.id));
         });
     if (this.id < 0) throw setupFailed(backend, 'watching its descriptor', this.id);
+    if (!HOST_HAS_LIBUV) this.unregister = deliverBeforeTimeouts(onReadable);
   }
 
   close(): void {
     if (this.id < 0) return;
+    this.unregister?.();
     if (HOST_HAS_LIBUV) this.addon.closeLoopWaker(this.id);
     else this.addon.closeThreadWaker(this.id);
     this.id = -1;

@@ -1,5 +1,6 @@
 // Stall reports. A timer notices afterwards that the thread was away, and the profiler's samples say where it was.
 import { performance } from 'node:perf_hooks';
+import { monotonicNow, startTimeout } from '@anyloop/core';
 import type { StallOptions } from '../config.js';
 import { heaviestStack } from './blame.js';
 import { SAMPLE_INTERVAL, SamplingProfiler } from './profiler.js';
@@ -11,8 +12,8 @@ const LONGEST_PROFILE = 10_000;
 class StallMonitor {
   readonly subscribers = new Set<Required<StallOptions>>();
   private readonly profiler = new SamplingProfiler();
-  private readonly heartbeat = setInterval(() => this.check(), SAMPLE_INTERVAL).unref();
-  private profileStart = performance.now();
+  private stopHeartbeat = startTimeout(SAMPLE_INTERVAL, () => this.beat());
+  private profileStart = monotonicNow();
   private lastCheck = 0;
   private idleAtLastCheck = 0;
 
@@ -23,7 +24,7 @@ class StallMonitor {
   }
 
   readonly check = (): void => {
-    const now = performance.now();
+    const now = monotonicNow();
     const span = now - this.lastCheck;
     // Time spent waiting for events is no stall, however long: the machine may have been asleep.
     const duration = span - (performance.nodeTiming.idleTime - this.idleAtLastCheck);
@@ -41,13 +42,18 @@ class StallMonitor {
   };
 
   close(): void {
-    clearInterval(this.heartbeat);
+    this.stopHeartbeat();
     process.off('beforeExit', this.check);
     this.profiler.close();
   }
 
+  private beat(): void {
+    this.stopHeartbeat = startTimeout(SAMPLE_INTERVAL, () => this.beat());
+    this.check();
+  }
+
   private restart(): void {
-    this.lastCheck = performance.now();
+    this.lastCheck = monotonicNow();
     this.idleAtLastCheck = performance.nodeTiming.idleTime;
   }
 }

@@ -120,7 +120,7 @@ export class Receive extends InboxWait<void> implements Follower {
 
   failed(error: unknown): void {
     // A send tells of its failure from the middle of a batch, where `onError` must not get to close the socket.
-    queueMicrotask(() => {
+    Promise.resolve().then(() => {
       this.context.runInAsyncScope(() => reportTo(this.onError, error));
       this.succeeded();
     });

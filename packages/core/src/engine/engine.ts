@@ -56,7 +56,7 @@ export class Engine {
       emulate,
     });
     this.system = this.driver.system;
-    this.clock = this.driver.clock ?? new HostClock();
+    this.clock = this.driver.clock ?? new HostClock(this);
     this.capabilities = capabilitiesOf(this.driver);
     this.batches = this.driver.batchCalls && new Batches(this.driver.batchCalls);
     this.turns = new Turns(this.clock, this.counters, (last) => this.submit(last));

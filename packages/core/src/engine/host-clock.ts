@@ -1,34 +1,49 @@
-import { performance } from 'node:perf_hooks';
-import { setImmediate } from '../host.js';
+import { afterPoll, createKeepAlive, monotonicNow, setImmediate, startTimeout } from '../host.js';
 import type { Clock } from '../seam/clock.js';
 
-const LONGEST_TIMEOUT = 2 ** 31 - 1;
+/** A backend limits the events of one wake-up. After this many, it may have left some for the next. */
+const MANY_EVENTS = 128;
 
-/** One timer that never fires keeps the thread alive on behalf of every loop. */
-let keepAlive: NodeJS.Timeout | undefined;
+/** Keeps the thread alive on behalf of every loop. */
+let keepAlive: ReturnType<typeof createKeepAlive> | undefined;
 let holders = 0;
+
+/** What the clock must know of its loop to tell whether more input is waiting. */
+interface Workload {
+  readonly counters: { readonly events: number };
+  readonly resources: { readonly length: number };
+}
 
 /** The clock of the JavaScript runtime. */
 export class HostClock implements Clock {
-  private alarm: NodeJS.Timeout | undefined = undefined;
+  readonly now = monotonicNow;
+  private cancelAlarm: (() => void) | undefined = undefined;
 
-  now(): number {
-    return performance.now();
-  }
+  constructor(private readonly loop: Workload) {}
 
   setAlarm(time: number, ring: () => void): void {
-    clearTimeout(this.alarm);
-    if (time === Infinity) return;
-    this.alarm = setTimeout(ring, Math.min(Math.max(Math.ceil(time - this.now()), 1), LONGEST_TIMEOUT)).unref();
+    this.cancelAlarm?.();
+    this.cancelAlarm = time === Infinity ? undefined : startTimeout(time - this.now(), ring);
   }
 
   defer(callback: () => void): void {
     setImmediate(callback);
   }
 
+  afterInput(callback: () => void): void {
+    const { counters, resources } = this.loop;
+    // Backends take ready handles in turn, so by this count each has had its own, however busy the loop stays.
+    const allServed = counters.events + resources.length;
+    const poll = (): void => {
+      const before = counters.events;
+      afterPoll(() => (counters.events - before >= MANY_EVENTS && counters.events < allServed ? poll() : callback()));
+    };
+    poll();
+  }
+
   hold(held: boolean): void {
     holders += held ? 1 : -1;
-    keepAlive ??= setInterval(() => {}, LONGEST_TIMEOUT);
+    keepAlive ??= createKeepAlive();
     if (holders > 0) keepAlive.ref();
     else keepAlive.unref();
   }

@@ -77,7 +77,7 @@ export class ThreadPoolFiles implements FileSystem {
     } catch (error) {
       result = resultOf(error as NodeError);
     }
-    queueMicrotask(() => done(result));
+    Promise.resolve(result).then(done);
   }
 
   rename(from: string, to: string, done: Done): void {

@@ -1,0 +1,1 @@
+require('./suite.cjs')({ test, expect, tool: jest, settings: process.env.LEGACY ? { legacyFakeTimers: true } : {} });
