@@ -16,6 +16,8 @@
 namespace anyloop {
 namespace {
 
+constexpr int kMostDescriptors = 1 << 26;
+
 using Entries = std::vector<pollfd>;
 
 Entries EntriesOf(Ints words) {
@@ -25,46 +27,56 @@ Entries EntriesOf(Ints words) {
   return entries;
 }
 
-// Answers as poll does.
+// An fd_set of any size. The FD_ macros stop at FD_SETSIZE, but the kernels take larger sets.
+class DescriptorSet {
+ public:
+  explicit DescriptorSet(int end) : words_(std::max(end, FD_SETSIZE) / NFDBITS + 1) {}
+  void Add(int fd) { words_[fd / NFDBITS] |= Bit(fd); }
+  bool Has(int fd) const { return words_[fd / NFDBITS] & Bit(fd); }
+  fd_set* get() { return reinterpret_cast<fd_set*>(words_.data()); }
+
+ private:
+  using Word = std::make_unsigned_t<fd_mask>;
+  static Word Bit(int fd) { return Word{1} << (fd % NFDBITS); }
+  std::vector<Word> words_;
+};
+
+// Calls select, and fills in the entries as poll would.
 int32_t Select(Entries& entries, bool block) {
-  fd_set readable, writable;
-  FD_ZERO(&readable);
-  FD_ZERO(&writable);
   int end = 0;
   for (const pollfd& entry : entries) {
-    if (entry.fd < 0 || entry.fd >= FD_SETSIZE) return -EMFILE;
-    if (entry.events & POLLIN) FD_SET(entry.fd, &readable);
-    if (entry.events & POLLOUT) FD_SET(entry.fd, &writable);
+    // The sets grow with the highest number, so one that no process could have open must not get that far.
+    if (entry.fd < 0 || entry.fd >= kMostDescriptors) return -EINVAL;
     end = std::max(end, entry.fd + 1);
+  }
+  DescriptorSet readable(end), writable(end);
+  for (const pollfd& entry : entries) {
+    if (entry.events & POLLIN) readable.Add(entry.fd);
+    if (entry.events & POLLOUT) writable.Add(entry.fd);
   }
   timeval at_once{};
   const int32_t result =
-      Uninterrupted([&] { return select(end, &readable, &writable, nullptr, block ? nullptr : &at_once); });
+      Uninterrupted([&] { return select(end, readable.get(), writable.get(), nullptr, block ? nullptr : &at_once); });
   for (pollfd& entry : entries) {
-    // select does not say which descriptor was closed.
+    // select fails if any descriptor is closed, and does not say which.
     if (result == -EBADF && fcntl(entry.fd, F_GETFD) < 0) entry.revents = POLLNVAL;
-    if (result > 0 && FD_ISSET(entry.fd, &readable)) entry.revents |= POLLIN;
-    if (result > 0 && FD_ISSET(entry.fd, &writable)) entry.revents |= POLLOUT;
+    if (result > 0 && readable.Has(entry.fd)) entry.revents |= POLLIN;
+    if (result > 0 && writable.Has(entry.fd)) entry.revents |= POLLOUT;
   }
   return result;
 }
 
-// The poll of macOS does not take devices, and calls a terminal invalid as it does a closed descriptor. select takes
-// it.
 int32_t Poll(Entries& entries, bool block) {
-  const int32_t result =
-      Uninterrupted([&] { return poll(entries.data(), static_cast<nfds_t>(entries.size()), block ? -1 : 0); });
-  const auto refused = [](const pollfd& entry) { return (entry.revents & POLLNVAL) && fcntl(entry.fd, F_GETFD) >= 0; };
-  if (std::none_of(entries.begin(), entries.end(), refused)) return result;
-  Entries selected = entries;
-  for (pollfd& entry : selected) entry.revents = 0;
-  const int32_t count = Select(selected, block);
-  // Some descriptor is beyond select's limit.
-  if (count == -EMFILE) return result;
-  entries = std::move(selected);
-  return count;
+#ifdef __APPLE__
+  // macOS builds poll on kqueue. It refuses terminals, misses the end of a named pipe, and hides POLLOUT once the peer
+  // has half-closed. Its select has none of those faults.
+  return Select(entries, block);
+#else
+  return Uninterrupted([&] { return poll(entries.data(), static_cast<nfds_t>(entries.size()), block ? -1 : 0); });
+#endif
 }
 
+// Waits for a list of entries on the waiter thread, which a byte written to a pipe interrupts.
 class Poller : public Object, WaiterThread::Wait {
  public:
   explicit Poller(bool selects) : call_(selects ? Select : Poll) {}
@@ -79,7 +91,6 @@ class Poller : public Object, WaiterThread::Wait {
       fcntl(end, F_SETFD, FD_CLOEXEC);
       fcntl(end, F_SETFL, O_NONBLOCK);
     }
-    if (call_ == Select && interrupted_.get() >= FD_SETSIZE) return -EMFILE;
     return thread_.Start(env, on_wake) ? 0 : -ENOMEM;
   }
 
@@ -118,7 +129,8 @@ int32_t Open(Napi::Env env, bool selects, Napi::Function on_wake) {
   return result < 0 ? result : Objects::Of(env).Add(std::move(poller));
 }
 
-// Has the thread wake JavaScript, once, when an entry is ready. Unless it is parked, it keeps its former entries.
+// Has the thread wake JavaScript, once, when an entry is ready. A thread that is still waiting goes on with the list
+// that it has, so call `Park` first if the list has changed.
 void Arm(Poller* poller, Ints words) { poller->Arm(EntriesOf(words)); }
 void Park(Poller* poller) { poller->Park(); }
 
@@ -141,7 +153,6 @@ Napi::Object Init(Napi::Env, Napi::Object exports) {
   Export<Park>(exports, "park");
   Export<Scan>(exports, "scan");
   Export<Destroy<Poller>>(exports, "close");
-  ANYLOOP_EXPORT_CONSTANT(exports, FD_SETSIZE);
   ANYLOOP_EXPORT_CONSTANT(exports, POLLIN);
   ANYLOOP_EXPORT_CONSTANT(exports, POLLOUT);
   ANYLOOP_EXPORT_CONSTANT(exports, POLLERR);

@@ -1,6 +1,5 @@
 import { type Backend, backendUnavailable, type Driver, type LoopPort, SEAM_VERSION } from '@anyloop/core';
 import { openPosix } from '@anyloop/posix';
-import { limitDescriptors } from './descriptor-limit.js';
 import { PollReactor, type WaitCall } from './reactor.js';
 
 export { PollReactor, type WaitCall };
@@ -11,7 +10,6 @@ function openDriver(call: WaitCall, port: LoopPort): Driver {
   }
   const posix = openPosix(call);
   const reactor = new PollReactor(call, call, port);
-  if (call === 'select') limitDescriptors(posix, reactor.descriptorLimit);
   return {
     ...posix,
     capabilities: { ...posix.capabilities, hangupEvents: reactor.reportsHangups },
@@ -23,7 +21,7 @@ function openDriver(call: WaitCall, port: LoopPort): Driver {
 /** Readiness from `poll`, and completions from the adapter. Each wake-up costs time for every descriptor watched. */
 export const poll: Backend = { name: 'poll', seamVersion: SEAM_VERSION, open: (port) => openDriver('poll', port) };
 
-/** As `poll`, for descriptors below `FD_SETSIZE` only. Others fail with `EMFILE`. */
+/** As `poll`, but from `select`, which cannot report hangups. */
 export const select: Backend = {
   name: 'select',
   seamVersion: SEAM_VERSION,

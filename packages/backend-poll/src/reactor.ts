@@ -1,12 +1,11 @@
-// Neither call has a descriptor for Node's loop to watch, so the waiter thread blocks in it. The thread only wakes
-// JavaScript, which asks again without blocking, so that no answer is ever stale.
+// Unlike epoll and kqueue, poll and select have no descriptor that Node's loop could watch, so a thread blocks in them.
+// The thread only wakes JavaScript, which then makes the call again without blocking, so that no answer is ever stale.
 //
 // The risk is that a blocked call keeps its descriptors open in the kernel: a socket closed meanwhile would send no FIN
 // and keep its port. So the thread is parked before any interest changes.
 import {
   deliverBeforeTimeouts,
   ERROR,
-  failureOf,
   HANGUP,
   type Handle,
   type LoopPort,
@@ -18,7 +17,7 @@ import {
 } from '@anyloop/core';
 import { requireAddon, setupFailed } from '@anyloop/posix';
 
-type Constant = `POLL${'IN' | 'OUT' | 'ERR' | 'HUP' | 'NVAL' | 'RDHUP'}` | 'FD_SETSIZE';
+type Constant = `POLL${'IN' | 'OUT' | 'ERR' | 'HUP' | 'NVAL' | 'RDHUP'}`;
 
 interface PollAddon extends Readonly<Record<Constant, number>> {
   open(selects: boolean, onWake: () => void): Result;
@@ -33,8 +32,6 @@ export type WaitCall = 'poll' | 'select';
 
 /** Readiness from `poll` or `select`, for the backend called `backend`. */
 export class PollReactor implements Reactor {
-  /** The first descriptor that the call cannot hold. */
-  readonly descriptorLimit: number;
   /** Whether a peer's half-close is reported as `HANGUP`. */
   readonly reportsHangups: boolean;
   private readonly addon: PollAddon;
@@ -50,16 +47,14 @@ export class PollReactor implements Reactor {
     private readonly port: LoopPort,
   ) {
     this.addon = requireAddon(backend, __dirname, 'poll');
-    this.descriptorLimit = call === 'select' ? this.addon.FD_SETSIZE : Number.POSITIVE_INFINITY;
     this.reportsHangups = call === 'poll' && this.addon.POLLRDHUP !== 0;
     const wake = () => this.poller >= 0 && port.batch(this.deliver);
     this.poller = this.addon.open(call === 'select', wake);
-    if (this.poller < 0) throw setupFailed(backend, `making a pipe that ${call} can watch`, this.poller);
+    if (this.poller < 0) throw setupFailed(backend, 'starting its thread', this.poller);
     this.unregister = deliverBeforeTimeouts(wake);
   }
 
   setInterest(fd: Handle, interest: number): Result {
-    if (fd >= this.descriptorLimit) return failureOf('EMFILE');
     const { POLLIN, POLLOUT, POLLRDHUP } = this.addon;
     this.addon.park(this.poller);
     if (interest === 0) this.pollEvents.delete(fd);
@@ -74,7 +69,7 @@ export class PollReactor implements Reactor {
     this.poller = -1;
   }
 
-  /** Waits for the host's loop to come round, so that a descriptor that is always ready starves no timer. */
+  /** Restarts the thread's wait from an immediate, so that a descriptor that is always ready cannot starve timers. */
   private armSoon(): void {
     if (this.arming) return;
     this.arming = true;

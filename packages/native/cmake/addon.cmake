@@ -26,6 +26,8 @@ function(anyloop_addon name)
     -Wall -Wextra -Wshadow $<$<BOOL:${ANYLOOP_WERROR}>:-Werror>
     -fno-exceptions -fno-rtti -ffunction-sections -fdata-sections)
   if(APPLE)
+    # Without this, select refuses descriptors from 1,024 on.
+    target_compile_definitions(${name} PRIVATE _DARWIN_UNLIMITED_SELECT)
     target_link_options(${name} PRIVATE "SHELL:-undefined dynamic_lookup")
   else()
     target_link_options(${name} PRIVATE -Wl,--gc-sections)
