@@ -1,6 +1,8 @@
-// Each direction of a descriptor is a filter of its own, level-triggered, so a steady socket costs no change. A turn's
-// changes go down in one call, in order. Closing a descriptor removes its filters, even while a duplicate lives, so
-// foreign descriptors need no care, and a deletion that comes after the close fails harmlessly.
+// kqueue watches each direction of a descriptor with a filter of its own. The filters are level-triggered, so a socket
+// that keeps its interest costs no system call, and all the changes of one turn go to the kernel in one call, in order.
+//
+// Closing a descriptor removes its filters, even if a duplicate is still open. So, unlike epoll, kqueue needs no special
+// care for descriptors that their owner may close, and a deletion that arrives after the close fails harmlessly.
 import {
   EDGE,
   ERROR,
@@ -42,7 +44,7 @@ export class KqueueReactor implements Reactor {
   setInterest(fd: Handle, interest: number): Result {
     const { EVFILT_READ, EVFILT_WRITE, EV_ADD, EV_DELETE, EV_CLEAR } = this.addon;
     const before = this.interests.get(fd) ?? 0;
-    // Adding a filter again does not change its EV_CLEAR, so none is kept across a change of trigger.
+    // EV_CLEAR makes a filter edge-triggered, and cannot be changed later. So a change of trigger replaces the filters.
     const kept = (before ^ interest) & EDGE ? 0 : before & interest;
     const add = interest & EDGE ? EV_ADD | EV_CLEAR : EV_ADD;
     if (before & ~kept & READABLE) this.changes.push(fd, EVFILT_READ, EV_DELETE);
@@ -51,7 +53,7 @@ export class KqueueReactor implements Reactor {
     if (interest & ~kept & WRITABLE) this.changes.push(fd, EVFILT_WRITE, add);
     if (interest === 0) this.interests.delete(fd);
     else this.interests.set(fd, interest);
-    // A flush follows every other change anyway.
+    // The loop flushes after the changes that it makes at the end of a turn, but a removal may come at any time.
     if (interest === 0 && before !== 0) this.port.requestFlush();
     return 0;
   }
@@ -85,7 +87,7 @@ export class KqueueReactor implements Reactor {
     for (let at = 0; at < end; at += addon.ENTRY_WORDS) {
       const fd = entries[at] as number;
       const flags = entries[at + 2] as number;
-      // The write filter's EV_EOF is no hangup: our own shutdown sets it too.
+      // EV_EOF on the write filter does not mean that the peer has hung up: our own shutdown sets it too.
       const events = entries[at + 1] === addon.EVFILT_READ ? READABLE | (flags & addon.EV_EOF ? HANGUP : 0) : WRITABLE;
       merged.set(fd, (merged.get(fd) ?? 0) | events | (flags & addon.EV_ERROR ? ERROR : 0));
     }

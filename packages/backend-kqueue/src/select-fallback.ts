@@ -1,6 +1,6 @@
 // On macOS, kqueue never reports the end of a named pipe and refuses /dev/tty, while select copes with both. So such
-// descriptors go to a select reactor, which starts on first need. Nothing asks which system this is, so that one path
-// is run and tested everywhere.
+// descriptors go to a select reactor, which starts on first need. FreeBSD does the same, although it need not, so
+// that there is one path to test.
 import { fstatSync } from 'node:fs';
 import { PollReactor } from '@anyloop/backend-poll';
 import { EDGE, FOREIGN, type Handle, type LoopPort, type Reactor, type Result } from '@anyloop/core';
@@ -19,9 +19,9 @@ export class SelectFallback implements Reactor {
 
   setInterest(fd: Handle, interest: number): Result {
     if (this.selected.delete(fd)) this.select?.setInterest(fd, 0);
-    const mayBeNoSocket = interest & FOREIGN || (interest !== 0 && !this.system.isPlainSocket(fd));
-    // select has no edges.
-    const selected = mayBeNoSocket && !(interest & EDGE) && this.trySelect(fd, interest);
+    const mayBePipeOrDevice = interest & FOREIGN || (interest !== 0 && !this.system.isPlainSocket(fd));
+    // select cannot be edge-triggered.
+    const selected = mayBePipeOrDevice && !(interest & EDGE) && this.trySelect(fd, interest);
     return this.kqueue.setInterest(fd, selected ? 0 : interest);
   }
 
@@ -32,7 +32,7 @@ export class SelectFallback implements Reactor {
   private trySelect(fd: Handle, interest: number): boolean {
     try {
       const stats = fstatSync(fd);
-      // macOS puts an anonymous pipe, which kqueue serves well, on no device.
+      // kqueue serves an anonymous pipe well. macOS gives those the device number 0.
       if (!(stats.isCharacterDevice() || (stats.isFIFO() && stats.dev !== 0))) return false;
       this.select ??= new PollReactor('kqueue', 'select', this.port);
     } catch {

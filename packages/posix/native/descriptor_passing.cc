@@ -10,7 +10,7 @@
 namespace anyloop {
 namespace {
 
-// Linux's limit for one message, and the lowest of the systems.
+// The most that we send in one message: Linux's limit, which is the lowest of the systems'.
 constexpr size_t kMostDescriptors = 253;
 
 struct Message {
@@ -23,8 +23,7 @@ struct Message {
 
   iovec data;
   msghdr header{};
-  // The descriptors, and room for the headers and padding around them.
-  alignas(cmsghdr) char control[kMostDescriptors * sizeof(int) + 128]{};
+  alignas(cmsghdr) char control[platform::kRoomForDescriptors]{};
 };
 
 int32_t SendDescriptors(int32_t fd, Slice bytes, Ints descriptors) {
@@ -39,7 +38,7 @@ int32_t SendDescriptors(int32_t fd, Slice bytes, Ints descriptors) {
   std::memcpy(CMSG_DATA(rights), descriptors.data, size);
   // macOS ignores MSG_DONTWAIT when sending.
   const NonBlockingScope non_blocking(fd);
-  return Uninterrupted([&] { return sendmsg(fd, &message.header, platform::kSendFlags); });
+  return Uninterrupted([&] { return platform::SendWithDescriptors(fd, &message.header); });
 }
 
 // `arrived` gets the count, whether any were dropped, and then the descriptors.

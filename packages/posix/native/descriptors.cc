@@ -55,7 +55,7 @@ int32_t Read(int32_t fd, Slice bytes) {
 int32_t Write(int32_t fd, Slice bytes) {
   const NonBlockingScope non_blocking(fd);
   const platform::SigpipeGuard no_signal(fd);
-  return Uninterrupted([&] { return write(fd, bytes.data, bytes.size); });
+  return Uninterrupted([&] { return platform::WithCauseOfFailure(fd, write(fd, bytes.data, bytes.size)); });
 }
 
 }  // namespace

@@ -10,6 +10,9 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#ifdef __APPLE__
+#include <libproc.h>
+#endif
 #ifdef __FreeBSD__
 #include <sys/ucred.h>
 #endif
@@ -42,10 +45,17 @@ int Socket(int family, int type) { return socket(family, type | kCreationFlags, 
 int SocketPair(int fds[2]) { return socketpair(AF_UNIX, SOCK_STREAM | kCreationFlags, 0, fds); }
 int Accept(int listener, sockaddr* peer, socklen_t* length) { return accept4(listener, peer, length, kCreationFlags); }
 
+int IsListening(int fd) {
+  int listening = 0;
+  return ReadOption(fd, SOL_SOCKET, SO_ACCEPTCONN, listening) < 0 ? -1 : listening != 0;
+}
+
+ssize_t Receive(int fd, void* data, size_t size) { return recv(fd, data, size, MSG_DONTWAIT); }
+
 #else
 
-// macOS needs a second step. A child that another thread spawns in between is covered by libuv's use of
-// POSIX_SPAWN_CLOEXEC_DEFAULT.
+// macOS cannot set these flags as it makes a descriptor. A child that another thread spawns in between still inherits
+// nothing, because libuv spawns with POSIX_SPAWN_CLOEXEC_DEFAULT.
 static int Prepared(int fd) {
   if (fd < 0) return fd;
   fcntl(fd, F_SETFD, FD_CLOEXEC);
@@ -65,29 +75,77 @@ int SocketPair(int fds[2]) {
 int Accept(int listener, sockaddr* peer, socklen_t* length) {
   // A connection that was reset while it waited comes with no address, and must not seem to have the previous one's.
   if (*length > 0) std::memset(peer, 0, *length);
-  const int fd = Prepared(accept(listener, peer, length));
-  // A connection inherits its listener's SO_KEEPALIVE, but not the idle time.
-  int probing, idle;
-  if (fd >= 0 && ReadOption(listener, SOL_SOCKET, SO_KEEPALIVE, probing) == 0 && probing &&
-      ReadOption(listener, IPPROTO_TCP, TCP_KEEPALIVE, idle) == 0) {
-    setsockopt(fd, IPPROTO_TCP, TCP_KEEPALIVE, &idle, sizeof idle);
-  }
-  return fd;
+  return Prepared(accept(listener, peer, length));
+}
+
+// macOS has SO_ACCEPTCONN, but getsockopt does not give it.
+int IsListening(int fd) {
+  socket_fdinfo info{};
+  if (proc_pidfdinfo(getpid(), fd, PROC_PIDFDSOCKETINFO, &info, sizeof info) <= 0) return -1;
+  return (info.psi.soi_options & SO_ACCEPTCONN) != 0;
+}
+
+// A plain recv would leave attached descriptors open with nobody knowing their numbers, so that a local peer could
+// fill the process's table.
+ssize_t Receive(int fd, void* data, size_t size) {
+  alignas(cmsghdr) char control[kRoomForDescriptors];
+  iovec part{data, size};
+  msghdr message{};
+  message.msg_iov = &part;
+  message.msg_iovlen = 1;
+  message.msg_control = control;
+  message.msg_controllen = sizeof control;
+  const ssize_t result = ReceiveMessage(fd, &message);
+  if (result >= 0) ForEachDescriptor(message, close);
+  return result;
 }
 
 #endif
 
 ssize_t ReceiveMessage(int fd, msghdr* message) {
 #ifdef MSG_CMSG_CLOEXEC
-  return recvmsg(fd, message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+  constexpr int kFlags = MSG_DONTWAIT | MSG_CMSG_CLOEXEC;
 #else
-  const ssize_t result = recvmsg(fd, message, MSG_DONTWAIT);
-  if (result >= 0) ForEachDescriptor(*message, [](int arrived) { fcntl(arrived, F_SETFD, FD_CLOEXEC); });
-  return result;
+  constexpr int kFlags = MSG_DONTWAIT;
 #endif
+  ssize_t result = recvmsg(fd, message, kFlags);
+#ifndef __linux__
+  // When the process has no room for the descriptors, the BSDs drop them and fail. The bytes wait for the next call.
+  if (result < 0 && (errno == EMSGSIZE || errno == EMFILE)) {
+    result = recvmsg(fd, message, kFlags);
+    message->msg_flags |= MSG_CTRUNC;
+  }
+#endif
+#ifndef MSG_CMSG_CLOEXEC
+  if (result >= 0) ForEachDescriptor(*message, [](int arrived) { fcntl(arrived, F_SETFD, FD_CLOEXEC); });
+#endif
+  return result;
 }
 
-// Unlike SO_NOSIGPIPE, the flag also covers adopted sockets, and accepted ones that a reset has closed to setsockopt.
+ssize_t WithCauseOfFailure([[maybe_unused]] int fd, ssize_t result) {
+#ifndef __linux__
+  // Linux fails a write with the connection's pending error, such as ECONNRESET. The BSDs say EPIPE and keep the error.
+  if (result < 0 && errno == EPIPE) {
+    int pending = 0;
+    ReadOption(fd, SOL_SOCKET, SO_ERROR, pending);
+    errno = pending != 0 ? pending : EPIPE;
+  }
+#endif
+  return result;
+}
+
+ssize_t SendWithDescriptors(int fd, const msghdr* message) {
+  const ssize_t result = WithCauseOfFailure(fd, sendmsg(fd, message, kSendFlags));
+#ifndef __linux__
+  // The BSDs shrink a Unix socket's buffer by what the peer has not read, and then find the descriptors too large for
+  // what is left. A socket that polls as writable has 2 KiB of room, which is enough for the most that we send.
+  if (result < 0 && errno == EMSGSIZE) errno = EAGAIN;
+#endif
+  return result;
+}
+
+// MSG_NOSIGNAL is better than the SO_NOSIGPIPE option: it also covers adopted sockets, and those that were reset before
+// they were accepted, on which macOS refuses to set options.
 const int kSendFlags = MSG_DONTWAIT | MSG_NOSIGNAL;
 
 #if defined(__APPLE__)
@@ -174,8 +232,8 @@ int TcpInfo([[maybe_unused]] int fd, [[maybe_unused]] double values[4]) {
 
 #ifdef F_SETNOSIGPIPE
 
-// macOS sends SIGPIPE to the whole process, so blocking it on this thread would not do. The descriptor's own switch,
-// which on a socket is SO_NOSIGPIPE, is shared with other processes, and is put back.
+// macOS sends SIGPIPE to the whole process, so blocking it on this thread would not help. A flag on the descriptor
+// turns it off instead. Other processes that have the descriptor share that flag, so it is put back afterwards.
 SigpipeGuard::SigpipeGuard(int fd) : silenced_(fcntl(fd, F_GETNOSIGPIPE) == 0 ? fd : -1) {
   if (silenced_ >= 0) fcntl(silenced_, F_SETNOSIGPIPE, 1);
 }

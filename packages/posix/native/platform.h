@@ -15,8 +15,24 @@ int Socket(int family, int type);
 int SocketPair(int fds[2]);
 int Accept(int listener, sockaddr* peer, socklen_t* length);
 
-// As recvmsg, with the descriptors that arrive set to close on exec.
+// 1 if a socket is listening, and otherwise 0.
+int IsListening(int fd);
+
+// A control buffer of this size holds all the descriptors that one message can bring. macOS allows the most, 512
+// (UIPC_MAX_CMSG_FD), and opens them in the receiving process even if the buffer has no room to say so.
+constexpr size_t kRoomForDescriptors = 512 * sizeof(int) + 128;
+
+// As recv, without blocking. Descriptors that a Unix socket's peer has attached are closed.
+ssize_t Receive(int fd, void* data, size_t size);
+
+// As recvmsg, without blocking. The descriptors that arrive close on exec, and MSG_CTRUNC says that some were dropped.
 ssize_t ReceiveMessage(int fd, msghdr* message);
+
+// Passes the result of a write to a stream socket through. If that failed because the connection did, errno says why.
+ssize_t WithCauseOfFailure(int fd, ssize_t result);
+
+// As sendmsg, for a stream socket and a message that has descriptors.
+ssize_t SendWithDescriptors(int fd, const msghdr* message);
 
 // Visits the descriptors that a received message brought. macOS leaves a truncated part's length as it was sent.
 template <typename Visit>
@@ -37,7 +53,7 @@ void ForEachDescriptor(msghdr& message, Visit visit) {
   }
 }
 
-// macOS ignores the MSG_DONTWAIT in these, so there the socket itself must be non-blocking.
+// The flags for every send. macOS ignores MSG_DONTWAIT when sending, so there the socket itself must be non-blocking.
 extern const int kSendFlags;
 
 // Socket options, or -1 where the system has none.

@@ -36,11 +36,12 @@ int32_t Accept(Napi::Env env, int32_t listener, Bytes peer) {
 }
 
 int32_t Receive(int32_t fd, Slice bytes) {
-  return Uninterrupted([&] { return recv(fd, bytes.data, bytes.size, MSG_DONTWAIT); });
+  return Uninterrupted([&] { return platform::Receive(fd, bytes.data, bytes.size); });
 }
 
 int32_t Send(int32_t fd, Slice bytes) {
-  return Uninterrupted([&] { return send(fd, bytes.data, bytes.size, platform::kSendFlags); });
+  return Uninterrupted(
+      [&] { return platform::WithCauseOfFailure(fd, send(fd, bytes.data, bytes.size, platform::kSendFlags)); });
 }
 
 bool HasCount(Ints fds, Ints results, int32_t count) {
@@ -109,6 +110,7 @@ int32_t ResetOnClose(int32_t fd) {
   return Checked(setsockopt(fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once));
 }
 
+int32_t IsListening(int32_t fd) { return Checked(platform::IsListening(fd)); }
 int32_t Unacknowledged(int32_t fd) { return Checked(platform::Unacknowledged(fd)); }
 
 int32_t PeerCredentials(int32_t fd, View<double> values) {
@@ -137,13 +139,13 @@ void ExportSockets(Napi::Object exports) {
   Export<GetOption>(exports, "getOption");
   Export<SetOption>(exports, "setOption");
   Export<ResetOnClose>(exports, "resetOnClose");
+  Export<IsListening>(exports, "isListening");
   Export<Unacknowledged>(exports, "unacknowledged");
   Export<PeerCredentials>(exports, "peerCredentials");
   Export<TcpInfo>(exports, "tcpInfo");
 
   ANYLOOP_EXPORT_CONSTANT(exports, SOCK_STREAM);
   ANYLOOP_EXPORT_CONSTANT(exports, SOL_SOCKET);
-  ANYLOOP_EXPORT_CONSTANT(exports, SO_ACCEPTCONN);
   ANYLOOP_EXPORT_CONSTANT(exports, SO_ERROR);
   ANYLOOP_EXPORT_CONSTANT(exports, SO_KEEPALIVE);
   ANYLOOP_EXPORT_CONSTANT(exports, SO_RCVBUF);

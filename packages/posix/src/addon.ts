@@ -6,7 +6,7 @@ type Constant =
   | `AF_${'INET' | 'INET6' | 'UNIX'}`
   | `${'FAMILY' | 'PORT' | 'IPV4' | 'IPV6' | 'SCOPE' | 'PATH'}_OFFSET`
   | `${'IPV4' | 'IPV6' | 'PATH'}_SIZE`
-  | `SO_${'ACCEPTCONN' | 'ERROR' | 'KEEPALIVE' | 'RCVBUF' | 'REUSEADDR' | 'REUSEPORT_BALANCED' | 'SNDBUF' | 'TYPE'}`
+  | `SO_${'ERROR' | 'KEEPALIVE' | 'RCVBUF' | 'REUSEADDR' | 'REUSEPORT_BALANCED' | 'SNDBUF' | 'TYPE'}`
   | `IPPROTO_${'TCP' | 'IPV6'}`
   | `TCP_${'NODELAY' | 'KEEPIDLE'}`
   | 'SOCK_STREAM'
@@ -65,6 +65,7 @@ export interface PosixAddon extends Readonly<Record<Constant, number>>, Partial<
   getOption(fd: number, level: number, name: number, value: Uint8Array): Result;
   setOption(fd: number, level: number, name: number, value: Uint8Array): Result;
   resetOnClose(fd: number): Result;
+  isListening(fd: number): Result;
   unacknowledged(fd: number): Result;
   peerCredentials(fd: number, values: Float64Array): Result;
   tcpInfo(fd: number, values: Float64Array): Result;

@@ -62,11 +62,8 @@ export function inspect(sockets: Sockets, fd: number): DescriptorInfo | Failure 
 
 /** Whether a socket is neither a listener nor for datagrams. */
 export function isConnection(sockets: Sockets, fd: number): boolean {
-  const { SOL_SOCKET, SO_TYPE, SO_ACCEPTCONN, SOCK_STREAM } = sockets.addon;
-  return (
-    sockets.getInteger(fd, SOL_SOCKET, SO_TYPE) === SOCK_STREAM &&
-    sockets.getInteger(fd, SOL_SOCKET, SO_ACCEPTCONN) <= 0
-  );
+  const { addon } = sockets;
+  return sockets.getInteger(fd, addon.SOL_SOCKET, addon.SO_TYPE) === addon.SOCK_STREAM && addon.isListening(fd) <= 0;
 }
 
 /** What kind of stream a descriptor would be, or why it is none. */

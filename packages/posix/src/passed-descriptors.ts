@@ -4,7 +4,8 @@ import type { PosixAddon } from './addon.js';
 /** A peer may send descriptors that nobody takes, and must not fill the process's table that way. */
 const MOST_KEPT = 1024;
 
-const arrived = new Int32Array(512);
+/** What `receiveDescriptors` fills: a count, whether the kernel dropped any, and then the descriptors. */
+const arrived = new Int32Array(1024);
 
 /** Reads a Unix socket and keeps the descriptors that come with its bytes until they are taken. */
 export class PassedDescriptors {

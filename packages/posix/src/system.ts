@@ -16,6 +16,7 @@ import {
 } from '@anyloop/core';
 import type { PosixAddon } from './addon.js';
 import { belongsToFs, closeThroughFs, inspect, isBlocking, isConnection, streamKindOf } from './descriptors.js';
+import { InheritedOptions } from './inherited-options.js';
 import { PassedDescriptors } from './passed-descriptors.js';
 import { PeerTable } from './peers.js';
 import type { Sockets } from './sockets.js';
@@ -23,14 +24,20 @@ import { zeroCopyCalls } from './zero-copy.js';
 
 const IO_ERROR = failureOf('EIO');
 const NOT_CONNECTED = failureOf('ENOTCONN');
-/** How the BSDs speak of a socket that is being torn down, one whose peer has gone, and a passing lack of memory. */
+/** What setting an option on a finished connection fails with, on the BSDs. */
+const CONNECTION_IS_OVER = [failureOf('EINVAL'), failureOf('ECONNRESET')];
+/** Failures of a send on the BSDs, each with what Linux says in the same situation. */
 const SEND_FAILURES = new Map([
+  // macOS, while the socket is being torn down.
   [failureOf('EPROTOTYPE'), failureOf('ECONNRESET')],
+  // The peer of a Unix socket has closed.
   [NOT_CONNECTED, failureOf('EPIPE')],
+  // The kernel is short of network buffers for the moment.
   [failureOf('ENOBUFS'), WOULD_BLOCK],
 ]);
 const LONGEST_KEEP_ALIVE_SECONDS = 32_767;
 
+/** The result of a send, with a failure put as Linux would put it. */
 export function portableSend(result: Result): Result {
   return result >= 0 ? result : (SEND_FAILURES.get(result) ?? result);
 }
@@ -38,13 +45,17 @@ export function portableSend(result: Result): Result {
 /** This thread's adopted descriptors that node:fs must close. */
 const adoptedFromFs = new Set<Handle>();
 
-/** A stream that plain `recv` and `send` would not serve. */
-interface Oddity {
-  /** It is no socket, or other processes expect it to stay blocking. */
-  shared: boolean;
-  mayBeTerminal?: boolean;
+/** What must be known of a stream for which plain `recv` and `send` will not do. */
+interface SpecialStream {
+  /** An adopted pipe, terminal or file is no socket, and is served by `read` and `write`. */
+  kind: StreamKind;
+  /** It is an adopted socket in blocking mode, which other processes may rely on. */
+  isBlocking?: boolean;
+  /** It keeps the descriptors that its peer sends. */
   passed?: PassedDescriptors;
 }
+
+const isSocket = (kind: StreamKind): boolean => kind === 'tcp' || kind === 'path';
 
 /** Streams and listeners on any Unix. A handle is the descriptor. */
 export class PosixSystem implements System {
@@ -52,11 +63,15 @@ export class PosixSystem implements System {
   readonly openSplicer: System['openSplicer'];
   private readonly addon: PosixAddon;
   private readonly peers: PeerTable;
-  private readonly oddities = new Map<Handle, Oddity>();
+  /** The path that each Unix socket was connected to. The BSDs forget it when the peer closes. */
+  private readonly connectedPaths = new Map<Handle, Address>();
+  private readonly inheritedOptions: InheritedOptions;
+  private readonly specialStreams = new Map<Handle, SpecialStream>();
   private readonly values = new Float64Array(4);
 
   constructor(private readonly sockets: Sockets) {
     this.addon = sockets.addon;
+    this.inheritedOptions = new InheritedOptions(sockets);
     this.peers = new PeerTable(sockets.sockaddr, this.addon.IPV6_SIZE);
     ({ sendFile: this.sendFile, openSplicer: this.openSplicer } = zeroCopyCalls(this.addon));
   }
@@ -77,20 +92,25 @@ export class PosixSystem implements System {
     const fd = this.addon.accept(listener, this.sockets.sockaddr.bytes);
     if (fd < 0) return fd;
     this.peers.remember(fd);
-    if (this.oddityOf(listener)?.passed) this.acceptDescriptors(fd, true);
+    this.inheritedOptions.passOn(listener, fd);
+    if (this.specialStream(listener)?.passed) this.acceptDescriptors(fd, true);
     return fd;
   }
 
   connect(address: Address, settings: StreamSettings, local?: InetAddress): Result {
     const { sockets } = this;
-    return this.openStream(
+    const handle = this.openStream(
       address,
       settings,
       (fd) => (local && sockets.bind(fd, local)) || sockets.connect(fd, address),
     );
+    if (handle >= 0 && 'path' in address) this.connectedPaths.set(handle, address);
+    return handle;
   }
 
   connectResult(handle: Handle): Result {
+    // A Unix socket connects within the call or not at all.
+    if (this.connectedPaths.has(handle)) return 0;
     const { addon, sockets } = this;
     if (addon.addressOf(handle, true, sockets.sockaddr.bytes) >= 0) {
       this.peers.remember(handle);
@@ -106,18 +126,21 @@ export class PosixSystem implements System {
   }
 
   read(handle: Handle, bytes: Uint8Array, start: number, length: number): Result {
-    const oddity = this.oddityOf(handle);
-    if (!oddity) return this.addon.receive(handle, bytes, start, length);
-    if (oddity.passed) return oddity.passed.read(handle, bytes, start, length);
+    const special = this.specialStream(handle);
+    if (special?.passed) return special.passed.read(handle, bytes, start, length);
+    if (!special || isSocket(special.kind)) return this.addon.receive(handle, bytes, start, length);
     const result = this.addon.read(handle, bytes, start, length);
-    // That is how a pseudo-terminal says that its other side has closed.
-    return result === IO_ERROR && oddity.mayBeTerminal ? 0 : result;
+    // A pseudo-terminal fails with EIO once its other side has closed.
+    return result === IO_ERROR && special.kind === 'pipe' ? 0 : result;
   }
 
   write(handle: Handle, bytes: Uint8Array, start: number, length: number): Result {
-    const result = this.oddityOf(handle)?.shared
-      ? this.addon.write(handle, bytes, start, length)
-      : this.addon.send(handle, bytes, start, length);
+    const special = this.specialStream(handle);
+    // macOS has no flag that keeps one `send` from blocking, so a blocking socket is written as a pipe is.
+    const result =
+      special && (special.isBlocking || !isSocket(special.kind))
+        ? this.addon.write(handle, bytes, start, length)
+        : this.addon.send(handle, bytes, start, length);
     return portableSend(result);
   }
 
@@ -146,21 +169,22 @@ export class PosixSystem implements System {
   }
 
   remoteAddress(handle: Handle): Address | Failure {
-    return this.peers.recall(handle) ?? this.sockets.addressOf(handle, 'remote');
+    const address = this.peers.recall(handle) ?? this.sockets.addressOf(handle, 'remote');
+    if (typeof address !== 'number') return address;
+    const local = this.localAddress(handle);
+    const isUnix = typeof local !== 'number' && 'path' in local;
+    // The Unix peer has closed. If it was the one that connected, it most likely had no name.
+    return isUnix ? (this.connectedPaths.get(handle) ?? { path: '' }) : address;
   }
 
   configure(handle: Handle, settings: StreamSettings): Result {
-    const { addon, sockets } = this;
-    const { noDelay, keepAlive, acceptDescriptors } = settings;
-    if (acceptDescriptors !== undefined) this.acceptDescriptors(handle, acceptDescriptors);
-    const idleSeconds = Math.min(Math.ceil((keepAlive ?? 0) / 1000), LONGEST_KEEP_ALIVE_SECONDS);
-    return (
-      (noDelay !== undefined && sockets.setInteger(handle, addon.IPPROTO_TCP, addon.TCP_NODELAY, Number(noDelay))) ||
-      (idleSeconds > 0 && sockets.setInteger(handle, addon.IPPROTO_TCP, addon.TCP_KEEPIDLE, idleSeconds)) ||
-      (keepAlive !== undefined &&
-        sockets.setInteger(handle, addon.SOL_SOCKET, addon.SO_KEEPALIVE, Number(keepAlive > 0))) ||
-      sockets.setBufferSizes(handle, settings)
-    );
+    this.inheritedOptions.forget(handle);
+    const result = this.applySettings(handle, settings);
+    // The BSDs refuse options once a connection is over. A peer can bring that about at any moment, and Linux would have
+    // accepted them, so it must not make the caller fail.
+    const isOver =
+      CONNECTION_IS_OVER.includes(result) && this.addon.addressOf(handle, true, this.sockets.sockaddr.bytes) < 0;
+    return isOver ? 0 : result;
   }
 
   inspect(fd: number): DescriptorInfo | Failure {
@@ -176,9 +200,8 @@ export class PosixSystem implements System {
       this.addon.disown(fd);
       adoptedFromFs.add(fd);
     }
-    if (kind === 'pipe' || kind === 'file' || isBlocking(this.sockets, fd)) {
-      this.oddities.set(handle, { shared: true, mayBeTerminal: kind === 'pipe' });
-    }
+    if (!isSocket(kind)) this.specialStreams.set(handle, { kind });
+    else if (isBlocking(this.sockets, fd)) this.specialStreams.set(handle, { kind, isBlocking: true });
     if (kind === 'tcp' && this.addon.addressOf(fd, true, this.sockets.sockaddr.bytes) >= 0) this.peers.remember(fd);
     return { handle, kind };
   }
@@ -203,7 +226,7 @@ export class PosixSystem implements System {
   }
 
   takeDescriptors(handle: Handle): number[] | Failure {
-    return this.oddityOf(handle)?.passed?.take() ?? [];
+    return this.specialStream(handle)?.passed?.take() ?? [];
   }
 
   peerCredentials(handle: Handle): PeerCredentials | Failure {
@@ -220,40 +243,57 @@ export class PosixSystem implements System {
     return { rtt, rttVariance, retransmits, congestionWindow };
   }
 
-  /** Whether the stream's bytes can be received by other means than `read`. */
+  /** Whether plain `recv` and `send` serve the stream, so that a batch or a ring may do its I/O in place of this class. */
   isPlainSocket(handle: Handle): boolean {
-    return this.oddityOf(handle) === undefined;
+    return this.specialStream(handle) === undefined;
   }
 
   isConnection(handle: Handle): boolean {
     return isConnection(this.sockets, handle);
   }
 
+  private applySettings(handle: Handle, settings: StreamSettings): Result {
+    const { addon, sockets } = this;
+    const { noDelay, keepAlive, acceptDescriptors } = settings;
+    if (acceptDescriptors !== undefined) this.acceptDescriptors(handle, acceptDescriptors);
+    const idleSeconds = Math.min(Math.ceil((keepAlive ?? 0) / 1000), LONGEST_KEEP_ALIVE_SECONDS);
+    return (
+      (noDelay !== undefined && sockets.setInteger(handle, addon.IPPROTO_TCP, addon.TCP_NODELAY, Number(noDelay))) ||
+      (idleSeconds > 0 && sockets.setInteger(handle, addon.IPPROTO_TCP, addon.TCP_KEEPIDLE, idleSeconds)) ||
+      (keepAlive !== undefined &&
+        sockets.setInteger(handle, addon.SOL_SOCKET, addon.SO_KEEPALIVE, Number(keepAlive > 0))) ||
+      sockets.setBufferSizes(handle, settings)
+    );
+  }
+
   private openStream(address: Address, settings: StreamSettings, prepare: (fd: Handle) => Result): Result {
     return this.sockets.open(address, this.addon.SOCK_STREAM, (fd) => {
-      const result = this.configure(fd, settings) || prepare(fd);
+      const result = this.applySettings(fd, settings) || prepare(fd);
       if (result < 0) this.forget(fd);
       return result;
     });
   }
 
-  private oddityOf(handle: Handle): Oddity | undefined {
-    return this.oddities.size === 0 ? undefined : this.oddities.get(handle);
+  private specialStream(handle: Handle): SpecialStream | undefined {
+    return this.specialStreams.size === 0 ? undefined : this.specialStreams.get(handle);
   }
 
   private acceptDescriptors(handle: Handle, accepted: boolean): void {
-    const { shared = false, passed } = this.oddityOf(handle) ?? {};
+    const special: SpecialStream = this.specialStream(handle) ?? { kind: 'path' };
     if (accepted) {
-      this.oddities.set(handle, { shared, passed: passed ?? new PassedDescriptors(this.addon) });
-    } else if (passed) {
-      passed.close();
-      this.oddities.set(handle, { shared });
+      special.passed ??= new PassedDescriptors(this.addon);
+      this.specialStreams.set(handle, special);
+    } else {
+      special.passed?.close();
+      special.passed = undefined;
     }
   }
 
   private forget(handle: Handle): void {
-    this.oddityOf(handle)?.passed?.close();
-    this.oddities.delete(handle);
+    this.specialStream(handle)?.passed?.close();
+    this.specialStreams.delete(handle);
     this.peers.forget(handle);
+    this.connectedPaths.delete(handle);
+    this.inheritedOptions.forget(handle);
   }
 }
