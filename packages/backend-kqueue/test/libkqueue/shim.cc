@@ -16,6 +16,7 @@
 #include <sys/event.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -28,7 +29,6 @@ extern "C" {
 int __real_kqueue();
 int __real_kevent(int, const struct kevent*, int, struct kevent*, int, const timespec*);
 int __real_close(int);
-int __real_getsockopt(int, int, int, void*, socklen_t*);
 }
 
 namespace {
@@ -193,7 +193,9 @@ int __wrap_pipe(int ends[2]) {
 }
 
 int __wrap_getsockopt(int fd, int level, int name, void* value, socklen_t* length) {
-  if (level != SOL_SOCKET || name != SO_ERROR) return __real_getsockopt(fd, level, name, value, length);
+  // Straight to the kernel, because the darwin rig replaces the C library's function and libkqueue needs Linux's
+  // answers.
+  if (level != SOL_SOCKET || name != SO_ERROR) return syscall(SYS_getsockopt, fd, level, name, value, length);
   *static_cast<int*>(value) = ECONNRESET;
   return 0;
 }
