@@ -92,6 +92,30 @@ describe.runIf(process.platform === 'linux')('doctor on Linux', () => {
     expect(found).not.toHaveProperty('memlock');
   });
 
+  test.runIf(probeBackends()[0].available)('survives a filter that kills, and says when one allows the ring', () => {
+    const under = (call: string) => {
+      const { stdout } = runCommand([
+        'sh',
+        '-c',
+        'ulimit -c 0; exec "$@"',
+        '-',
+        refuseUring,
+        call,
+        'kill',
+        process.execPath,
+        ...DOCTOR,
+      ]);
+      return JSON.parse(stdout);
+    };
+    expect(under('register')).toMatchObject({
+      auto: 'epoll',
+      backends: { 0: { reason: expect.stringContaining('kills') } },
+    });
+    const allowed = under('cachestat');
+    const advice = allowed.findings.find(({ topic }) => topic === 'seccomp');
+    expect(advice.problem).toContain('io_uring works');
+  });
+
   test('finds the sysctl', () => {
     expect(examine({ refusal: 'EPERM', preload: true }).sysctl).toContain('kernel.io_uring_disabled is 2');
   });

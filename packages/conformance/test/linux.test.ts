@@ -65,12 +65,21 @@ describe.runIf(isTestable('uring')).concurrent('a ring that seccomp refuses', WH
     ['EPERM', /seccomp/],
     ['ENOSYS', /no io_uring/],
     ['ENOMEM', /memlock/],
-  ] as const)('with %s leaves auto to epoll, and is explained when named', async ([code, cause]) => {
-    const report = await expectKitToPass(refusing('setup', code), ['auto', ...someCases], { ANYLOOP_BACKEND: '' });
+  ] as const)('with %s gives way to the next in a list, and is explained when named alone', async ([code, cause]) => {
+    const report = await expectKitToPass(refusing('setup', code), ['auto', ...someCases], {
+      ANYLOOP_BACKEND: 'uring,epoll',
+    });
     expect(report.backend).toBe('epoll');
     const named = await run([...refusing('setup', code), KIT, '--backend', 'uring']);
     expect(named).toMatchObject({ code: 2, stderr: expect.stringMatching(cause) });
     expect(named.stderr).toMatch(new RegExp(`${code}.*use the 'epoll' backend`));
+  });
+
+  test.for(['setup', 'register', 'cachestat'])('auto survives a filter that kills for %s', async (call, { skip }) => {
+    const killing = [launcher, call, 'kill', ...node];
+    skip((await run([...killing, '-e', '0'])).code !== 0, "this Node's libuv makes the call itself");
+    const report = await expectKitToPass(killing, ['auto', '--filter', 'sendFile:'], { ANYLOOP_BACKEND: '' });
+    expect(report).toMatchObject({ backend: 'epoll', capabilities: { zeroCopyFiles: true } });
   });
 
   test('its newer features works on the basic tier', async () => {

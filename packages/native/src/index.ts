@@ -1,6 +1,8 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 
+export { mayHaveSeccompFilter } from './seccomp.js';
+
 function usesMusl(): boolean {
   const [glibc, musl] =
     process.arch === 'arm64'

@@ -30,6 +30,8 @@ export interface ZeroCopyCalls {
   sendFile(fd: number, file: number, position: number, length: number): Result;
   fileSize(file: number): Result;
   cachedPages(file: number, position: number, length: number): Result;
+  canProbeCache(): number;
+  probeCache(file: number, position: number, length: number): number;
   pipe(fds: Int32Array, capacity: number): Result;
   spliceIn(source: number, pipe: number, length: number): Result;
   spliceOut(pipe: number, target: number, length: number): Result;

@@ -15,6 +15,7 @@ import {
   WOULD_BLOCK,
 } from '@anyloop/core';
 import type { PosixAddon } from './addon.js';
+import { BusyListeners } from './busy-listeners.js';
 import { belongsToFs, closeThroughFs, inspect, isBlocking, isConnection, streamKindOf } from './descriptors.js';
 import { InheritedOptions } from './inherited-options.js';
 import { PassedDescriptors } from './passed-descriptors.js';
@@ -66,6 +67,7 @@ export class PosixSystem implements System {
   /** The path that each Unix socket was connected to. The BSDs forget it when the peer closes. */
   private readonly connectedPaths = new Map<Handle, Address>();
   private readonly inheritedOptions: InheritedOptions;
+  private readonly busyListeners = process.platform === 'linux' ? undefined : new BusyListeners();
   private readonly specialStreams = new Map<Handle, SpecialStream>();
   private readonly values = new Float64Array(4);
 
@@ -104,8 +106,9 @@ export class PosixSystem implements System {
       settings,
       (fd) => (local && sockets.bind(fd, local)) || sockets.connect(fd, address),
     );
-    if (handle >= 0 && 'path' in address) this.connectedPaths.set(handle, address);
-    return handle;
+    if (!('path' in address)) return handle;
+    if (handle >= 0) this.connectedPaths.set(handle, address);
+    return this.busyListeners?.interpret(address.path, handle) ?? handle;
   }
 
   connectResult(handle: Handle): Result {

@@ -215,6 +215,7 @@ int shutdown(int fd, int how) { return IsShutBothWays(fd) ? Fail(ENOTCONN) : sys
 int setsockopt(int fd, int level, int name, const void* value, socklen_t length) {
   // sosetoptlock: a socket that has ended in both directions takes no options.
   if (IsShutBothWays(fd)) return Fail(EINVAL);
+  if (level == IPPROTO_TCP && name == TCP_KEEPALIVE) name = TCP_KEEPIDLE;
   // sbreserve: the size is taken as it is. It is the longest datagram, so here it must not be doubled.
   if (level == SOL_SOCKET && name == SO_SNDBUF && length == sizeof(int) && IsDatagram(fd)) {
     return Set(fd, level, name, *static_cast<const int*>(value) / 2), 0;
@@ -229,6 +230,7 @@ int getsockopt(int fd, int level, int name, void* value, socklen_t* length) {
   if (is(SOL_SOCKET, SO_ERROR) && IsStream(fd)) return Answer(value, length, TakeError(fd));
   // tcp_ctloutput: the connection's control block is gone.
   if (level == IPPROTO_TCP && IsTcpGone(fd)) return Fail(ECONNRESET);
+  if (is(IPPROTO_TCP, TCP_KEEPALIVE)) name = TCP_KEEPIDLE;
 
   tcp_info tcp{};
   if (is(SOL_SOCKET, SO_NWRITE)) {

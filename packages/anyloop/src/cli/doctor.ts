@@ -1,8 +1,9 @@
 import { release } from 'node:os';
-import { hostTarget } from '@anyloop/native';
+import { hostTarget, mayHaveSeccompFilter } from '@anyloop/native';
 import { type BackendProbe, createLoop, probeBackends } from 'anyloop';
 import { type Finding, findObstacles } from './findings.js';
 import { version } from './own-package.js';
+import { probeRingInChild } from './ring-probe.js';
 
 /** What `anyloop doctor --json` prints. */
 export interface Report {
@@ -31,7 +32,8 @@ function tryAuto(): Pick<Report, 'auto' | 'error'> {
 
 /** Opens a loop on every backend, and looks for the causes of what fails. */
 export function examine(): Report {
-  const backends = probeBackends();
+  const ring = mayHaveSeccompFilter() ? probeRingInChild() : undefined;
+  const backends = probeBackends().map((probe) => (probe.name === ring?.name ? ring : probe));
   return {
     version,
     node: process.versions.node,

@@ -1,5 +1,6 @@
 // The settings of the host that keep a backend from working, or a server from growing.
 import { readFileSync } from 'node:fs';
+import { mayHaveSeccompFilter } from '@anyloop/native';
 import type { BackendProbe } from 'anyloop';
 
 /** A setting that is in the way, and how to change it. */
@@ -34,14 +35,20 @@ function sysctl(): Finding | undefined {
   };
 }
 
-function seccomp(): Finding | undefined {
-  if (!/^Seccomp:\s*2$/m.test(readKernelFile('/proc/self/status'))) return;
+function seccomp(ringWorks: boolean): Finding | undefined {
+  if (!mayHaveSeccompFilter()) return;
+  const askForIt = 'Set ANYLOOP_BACKEND=uring,epoll.';
+  if (ringWorks) {
+    const problem =
+      'io_uring works, but under a seccomp filter auto does not try it, since some filters kill for that.';
+    return { topic: 'seccomp', problem, remedy: askForIt };
+  }
   return {
     topic: 'seccomp',
     problem: 'This process runs under a seccomp filter, which may be what refuses io_uring.',
     remedy:
       "Allow io_uring_setup, io_uring_enter and io_uring_register in the container's seccomp profile or the " +
-      "service's SystemCallFilter.",
+      `service's SystemCallFilter. ${askForIt}`,
   };
 }
 
@@ -68,11 +75,11 @@ function descriptors(limits: Limits): Finding | undefined {
 /** A setting of io_uring's counts only if it can explain the error that the kernel really gave. */
 export function findObstacles(backends: BackendProbe[]): Finding[] {
   const { userLimits: limits = {} } = process.report.getReport() as { userLimits?: Limits };
-  const reason = backends.find(({ name }) => name === 'uring')?.reason ?? '';
+  const { available = false, reason = '' } = backends.find(({ name }) => name === 'uring') ?? {};
   const refusedWith = (...codes: string[]): boolean => codes.some((code) => reason.includes(`failed with ${code}`));
   return [
     refusedWith('EPERM') && sysctl(),
-    refusedWith('EPERM', 'EACCES', 'ENOSYS') && seccomp(),
+    (available || reason.includes('filter kills') || refusedWith('EPERM', 'EACCES', 'ENOSYS')) && seccomp(available),
     refusedWith('ENOMEM') && memlock(limits),
     descriptors(limits),
   ].filter((each) => typeof each === 'object');

@@ -20,6 +20,7 @@ import { reading } from './reading.js';
 import { resets } from './resets.js';
 import { serving } from './serving.js';
 import { streams } from './streams.js';
+import { systems } from './systems.js';
 import { timers } from './timers.js';
 import { writing } from './writing.js';
 
@@ -53,5 +54,6 @@ export const cases: readonly Case[] = [
   ...adopting,
   ...handingOver,
   ...passing,
+  ...systems,
   ...processes,
 ];

@@ -1,5 +1,6 @@
-// refuse <setup|register> <errno> <command...>
-// Runs a command under a seccomp filter that fails one of io_uring's system calls, as container runtimes do.
+// refuse <setup|register|cachestat> <errno|kill> <command...>
+// Runs a command under a seccomp filter that forbids one of io_uring's system calls, or cachestat. Container runtimes
+// fail such a call, and systemd kills the process.
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stddef.h>
@@ -12,11 +13,16 @@
 
 int main(int count, char** arguments) {
   if (count < 4) return 2;
-  const unsigned call = strcmp(arguments[1], "setup") == 0 ? SYS_io_uring_setup : SYS_io_uring_register;
+  const unsigned cachestat = 451;
+  const unsigned call = strcmp(arguments[1], "setup") == 0      ? SYS_io_uring_setup
+                        : strcmp(arguments[1], "register") == 0 ? SYS_io_uring_register
+                                                                : cachestat;
+  const unsigned action =
+      strcmp(arguments[2], "kill") == 0 ? SECCOMP_RET_KILL_PROCESS : SECCOMP_RET_ERRNO | atoi(arguments[2]);
   struct sock_filter rules[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | atoi(arguments[2])),
+      BPF_STMT(BPF_RET | BPF_K, action),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
   };
   struct sock_fprog filter = {sizeof rules / sizeof *rules, rules};

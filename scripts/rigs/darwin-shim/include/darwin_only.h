@@ -1,11 +1,11 @@
-// The parts of macOS's interface that anyloop uses and Linux lacks. The numbers are ones that mean nothing to Linux.
+// The parts of macOS's interface that anyloop uses and Linux lacks. rules.cc answers for these numbers.
 #pragma once
 
 #include <sys/types.h>
 
 #include <cstdint>
 
-#define TCP_KEEPALIVE 4  // The same option as Linux's TCP_KEEPIDLE.
+#define TCP_KEEPALIVE 0x10
 #define TCP_CONNECTION_INFO 0x7001
 #define SO_NWRITE 0x7002
 #define SOL_LOCAL 0
