@@ -4,12 +4,19 @@ import type { Clock } from './clock.js';
 import type { DatagramSystem } from './datagrams.js';
 import type { Awaitable } from './errno.js';
 import type { FileSystem } from './files.js';
-import type { Channel, ChannelEvents, Proactor } from './proactor.js';
+import type { Proactor } from './proactor.js';
 import type { Reactor } from './reactor.js';
 import type { Handle, System } from './system.js';
 
 /** Goes up when the seam changes in a way that an existing backend would not survive. */
-export const SEAM_VERSION = 1;
+export const SEAM_VERSION = 2;
+
+/** Work that waits for the turn's next round, such as sending a socket's writes together. */
+export interface Task {
+  /** Belongs to the loop; start it at `false`. */
+  scheduled: boolean;
+  flush(): void;
+}
 
 /** What a loop offers its driver. No method throws, whatever the handlers do. */
 export interface LoopPort {
@@ -17,41 +24,23 @@ export interface LoopPort {
   batch(deliver: () => void): void;
   /** Reports `READABLE`, `WRITABLE`, `HANGUP` and `ERROR` bits, from inside a batch. */
   ready(handle: Handle, events: number): void;
+  /** Runs `task` once in the next round, however often it is asked before then. `Driver.flush` follows. */
+  schedule(task: Task): void;
   /** Asks for a call of `Driver.flush` before the thread sleeps. */
   requestFlush(): void;
-  /** The adapter's channel for a stream, for a proactor that leaves some of the work to readiness. */
-  emulate(handle: Handle, events: ChannelEvents): Channel;
 }
 
-/** The capabilities that a driver states. The others follow from the optional parts that it has. */
-export type DeclaredCapabilities = Pick<
-  Capabilities,
-  | 'realHost'
-  | 'nativeFiles'
-  | 'descriptorEdge'
-  | 'hangupEvents'
-  | 'unixSockets'
-  | 'abstractAddresses'
-  | 'reusePort'
-  | 'bufferSizes'
-  | 'eagerAccept'
-  | 'unixDatagrams'
-  | 'multicast'
-  | 'ecn'
->;
+/** The capabilities that a driver states. Those that follow from an optional part of it can be left out. */
+export type DeclaredCapabilities = Capabilities;
 
 /** Gives a host name's IP addresses, best first, or rejects as `dns.lookup` does. */
 export type Resolver = (host: string) => Promise<string[]>;
 
-/** A backend at work for one loop. It never keeps the process alive: the loop does that, through the clock. */
-export interface Driver {
+/** What both kinds of driver have. A driver never keeps the process alive: the loop does that, through the clock. */
+interface DriverParts {
   /** One left out is `false`. */
   readonly capabilities: Partial<DeclaredCapabilities>;
-  readonly system: System;
   readonly reactor: Reactor;
-  /** Without one, the adapter builds completions from `system` and `reactor`. */
-  readonly proactor?: Proactor;
-  readonly batchCalls?: BatchCalls;
   readonly datagrams?: DatagramSystem;
   /** Node's thread pool by default. */
   readonly files?: FileSystem;
@@ -63,9 +52,25 @@ export interface Driver {
   flush?(): void;
   /** The process is leaving, and the last flush is done. Handles are still open. */
   exit?(): void;
-  /** Called once, when every handle is closed. */
+  /** Called once, when everything that it opened is closed. */
   close(): Awaitable<void>;
 }
+
+/** A driver in completion style, which is the only kind that core speaks to. */
+export interface ProactorDriver extends DriverParts {
+  readonly proactor: Proactor;
+  /** These and the reactor serve only what is no stream: datagram sockets and bare descriptors. */
+  readonly system: Pick<System, 'localAddress' | 'close' | 'inspect'>;
+}
+
+/** A driver in readiness style, from which the adapter makes a `ProactorDriver`. */
+export interface ReactorDriver extends DriverParts {
+  readonly system: System;
+  readonly batchCalls?: BatchCalls;
+}
+
+/** A backend at work for one loop. */
+export type Driver = ProactorDriver | ReactorDriver;
 
 /** A way of doing I/O that `createLoop` can be given. */
 export interface Backend {

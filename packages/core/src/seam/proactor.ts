@@ -1,42 +1,50 @@
-import type { Failure, Result } from './errno.js';
-import type { Handle, StreamKind } from './system.js';
+import type { Address, InetAddress } from '../api/common.js';
+import type { Channel } from './channel.js';
+import type { Awaitable, Failure } from './errno.js';
+import type { Handle, ListenSettings, StreamSettings } from './system.js';
 
-/** What `Channel.send` returns when it has copied bytes to send and `ChannelEvents.sent` will say how many went. */
-export const IN_FLIGHT = 0;
-
-/** Where a channel's completions go. Call these from a batch or from `Driver.flush`, never from a `Channel` method. */
-export interface ChannelEvents {
-  /** The buffer of the read that waits, if any. It may be filled, right before `received` is called with it. */
-  waitingBuffer(): Uint8Array | undefined;
-  /** The stream's next bytes, at least one. They are lent only for the call. */
-  received(bytes: Uint8Array, start: number, length: number): void;
-  /** Receiving is over: 0 for the end of the stream, or why it failed. */
-  receiveEnded(result: Failure | 0): void;
-  /** After `stopReceiving` gave `false`: nothing more is on its way. Not called if `receiveEnded` is. */
-  receiveStopped(): void;
-  /** Answers a `send` that did not finish at once: how many of its bytes went, which may be none, or a failure. */
-  sent(result: Result): void;
-  /** Answers `close`, and alone may be called from within it: the handle is closed, and no event follows. */
-  released(): void;
+/** Where a listener's completions go, under the same rule as `ChannelEvents`. */
+export interface AcceptEvents {
+  /** A new connection, or why accepting failed. A client that left before it was accepted is no failure. */
+  accepted(result: Channel | Failure): void;
 }
 
-/** Completion I/O on one stream. */
-export interface Channel {
-  /** Receives until the stream ends or is stopped. Called only when nothing is being received. */
-  startReceiving(): void;
-  /** `true` if it has stopped already. Otherwise bytes may still arrive, and none is lost, until `receiveStopped`. */
-  stopReceiving(): boolean;
-  /**
-   * Sends some of the bytes, which are lent only for the call. Gives the count or a failure if that is known at once.
-   * Otherwise gives `IN_FLIGHT`, or `WOULD_BLOCK` if it took nothing, and no other send comes before `sent`.
-   */
-  send(bytes: Uint8Array, start: number, length: number): Result;
-  /** Cancels what is under way and closes the handle. From here on only `released` is called. */
-  close(): void;
+/** One listening socket, in completion style. */
+export interface AcceptChannel {
+  /** As `Channel.handle`. */
+  readonly handle: Handle;
+  /** The bound address, with the real port. */
+  readonly address: Address;
+  /** Set by the channel's owner before it calls anything. */
+  events: AcceptEvents;
+  /** Accepts until it is stopped. */
+  startAccepting(): void;
+  /** Leaves further clients in the backlog. Accepts that are under way may still complete, and core keeps those. */
+  stopAccepting(): void;
+  /** Takes a connection that is waiting, or gives `WOULD_BLOCK`. Without it, core accepts one ahead. */
+  tryAccept?(): Channel | Failure;
+  /** Resets the connections that it has not delivered, and removes its own socket file. No event follows. */
+  close(): Awaitable<void>;
 }
 
-/** Completion I/O that the operating system does itself. */
+/** Gets a connect's outcome, under the same rule as `ChannelEvents`. `WOULD_BLOCK` says that a path's backlog is full. */
+export type Connected = (result: Channel | Failure) => void;
+
+/**
+ * Opens channels. It is all that core knows of streams: a backend either is one, or has one built for it by the
+ * adapter. Nothing throws. Hosts are IP literals. Nothing that it opens is inherited by child processes.
+ */
 export interface Proactor {
-  /** Called before a stream's first completion-style I/O. `undefined` leaves this stream to the adapter. */
-  open(handle: Handle, kind: StreamKind, events: ChannelEvents): Channel | undefined;
+  listen(address: Address, settings: ListenSettings): Awaitable<AcceptChannel | Failure>;
+  /** Starts to connect, and gives a failure or a function that gives up. After that function, `done` is not called. */
+  connect(
+    address: Address,
+    settings: StreamSettings,
+    local: InetAddress | undefined,
+    done: Connected,
+  ): (() => void) | Failure;
+  /** Two connected streams of kind `path`. */
+  pair(): Awaitable<[Channel, Channel] | Failure>;
+  /** Gives the `adopt` capability. The channel owns the descriptor from here on. */
+  adopt?(fd: number): Channel | Failure;
 }

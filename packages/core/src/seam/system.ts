@@ -45,7 +45,7 @@ export interface Splicer {
 }
 
 /**
- * Non-blocking calls on streams and listeners. None throws, calls back, or keeps the `bytes` that it was given.
+ * Non-blocking calls on streams and listeners, for the adapter. None throws, calls back, or keeps the `bytes` that it was given.
  * Hosts are IP literals. New handles are not inherited by child processes, and do not keep the process alive.
  */
 export interface System {
@@ -55,7 +55,7 @@ export interface System {
   accept(listener: Handle): Result;
   /** Starts to connect. The reactor reports the handle as writable once that has succeeded or failed. */
   connect(address: Address, settings: StreamSettings, local?: InetAddress): Result;
-  /** 0 when connected, `WOULD_BLOCK` while still trying, or why it failed. */
+  /** 0 when connected, `WOULD_BLOCK` while still trying, or why it failed. Asked later, it may tell of a reset. */
   connectResult(handle: Handle): Result;
   /** Two connected streams of kind `path`. */
   pair(): Awaitable<[Handle, Handle] | Failure>;
@@ -66,11 +66,11 @@ export interface System {
   write(handle: Handle, bytes: Uint8Array, start: number, length: number): Result;
   /** Sends the end of the stream after all that was written. */
   shutdown(handle: Handle): Result;
-  /** Bytes that a TCP peer has not acknowledged, which closing over unread input would destroy. Fails if unknown. */
+  /** Bytes that a TCP peer has not acknowledged, or that another kind of peer has not read. Fails if unknown. */
   unacknowledged(handle: Handle): Result;
   /** Makes the coming close a reset. A kind of stream that has none ignores it. */
   resetOnClose(handle: Handle): void;
-  /** Closes a listener, a datagram socket, or a stream that has no channel. A listener removes its own socket file. */
+  /** Closes a stream, a listener or a datagram socket. A listener removes its own socket file. */
   close(handle: Handle): Awaitable<void>;
 
   localAddress(handle: Handle): Address | Failure;
