@@ -1,4 +1,4 @@
-import { AdapterChannel } from './adapter/adapter-channel.js';
+import { openProactorDriver } from './adapter/adapter.js';
 import type { Capabilities } from './api/capabilities.js';
 import type { Options } from './api/common.js';
 import type { BindOptions, DatagramSocket } from './api/datagram.js';
@@ -9,7 +9,12 @@ import type { Socket } from './api/socket.js';
 import type { WatchEvent, Watcher, WatchOptions } from './api/watcher.js';
 import { bind } from './datagram/bind.js';
 import { Engine } from './engine/engine.js';
+import { isHolding, setReferenced } from './engine/holds.js';
 import { LoopTimer, sleep } from './engine/timer.js';
+import { promised } from './engine/wait.js';
+import { forgetExit, watchExit } from './exit.js';
+import type { Channel } from './seam/channel.js';
+import { StreamSocket } from './stream/socket.js';
 import { backendUnavailable, unsupportedError } from './errors.js';
 import { openFile, remove, rename, syncDirectory } from './file/open.js';
 import { adopt } from './net/adopt.js';
@@ -27,14 +32,7 @@ export interface LoopSettings {
   onClose?: () => void;
 }
 
-/** Methods that give a promise report a wrong argument through it too. */
-function promised<T>(start: () => Promise<T>): Promise<T> {
-  try {
-    return start();
-  } catch (error) {
-    return Promise.reject(error);
-  }
-}
+let engineOf: (loop: Loop) => Engine;
 
 class EngineLoop implements Loop {
   readonly backend: string;
@@ -43,8 +41,13 @@ class EngineLoop implements Loop {
   readonly #settings: LoopSettings;
   #closing: Promise<void> | undefined;
 
+  static {
+    engineOf = (loop) => (loop as EngineLoop).#engine;
+  }
+
   constructor(backend: Backend, settings: LoopSettings) {
-    this.#engine = new Engine(backend, (handle, events) => new AdapterChannel(this.#engine, handle, events));
+    this.#engine = new Engine(backend.name, (port) => openProactorDriver(backend, port));
+    if (this.#engine.capabilities.realHost) watchExit(this.#engine);
     this.#settings = settings;
     this.backend = backend.name;
     this.capabilities = this.#engine.capabilities;
@@ -52,20 +55,18 @@ class EngineLoop implements Loop {
 
   metrics(): Metrics {
     const open = { socket: 0, listener: 0, datagram: 0, file: 0, watcher: 0, timer: 0 };
-    for (const { kind } of this.#engine.listOpened()) if (kind !== 'operation') open[kind]++;
+    for (const { kind } of this.#engine.opened()) if (kind !== 'operation') open[kind]++;
     return this.#engine.counters.snapshot(open);
   }
 
   holds(): Hold[] {
-    if (!this.#engine.holdsProcess) return [];
-    return this.#engine
-      .listOpened()
-      .filter((each) => each.holdsProcess)
-      .map((each) => ({
-        kind: each.kind,
-        description: `${each.kind} ${each.describe()}`.trim(),
-        operations: each.waitingFor(),
-      }));
+    const holds: Hold[] = [];
+    if (!isHolding(this.#engine)) return holds;
+    for (const each of this.#engine.opened()) {
+      if (!isHolding(each)) continue;
+      holds.push({ kind: each.kind, description: `${each.kind} ${each.describe()}`.trim(), operations: each.waitingFor() });
+    }
+    return holds;
   }
 
   listen(options: ListenOptions): Promise<Listener> {
@@ -125,20 +126,20 @@ class EngineLoop implements Loop {
   }
 
   ref(): this {
-    if (!this.#closing) this.#engine.setReferenced(true);
+    if (!this.#closing) setReferenced(this.#engine, true);
     return this;
   }
 
   unref(): this {
     this.#checkUnshared('unref');
-    this.#engine.setReferenced(false);
+    setReferenced(this.#engine, false);
     return this;
   }
 
   async close(): Promise<void> {
     this.#checkUnshared('close');
     if (!this.#closing) {
-      this.#closing = this.#engine.close();
+      this.#closing = this.#engine.close(() => forgetExit(this.#engine));
       this.#settings.onClose?.();
     }
     return this.#closing;
@@ -152,6 +153,11 @@ class EngineLoop implements Loop {
     if (!this.#settings.shared) return;
     throw unsupportedError(method, `the default loop is shared: ${method} what you opened on it, or use createLoop()`);
   }
+}
+
+/** Makes a socket on `loop` for a channel that its proactor has opened by some means of its own. */
+export function openChannel(loop: Loop, channel: Channel): Socket {
+  return new StreamSocket(engineOf(loop), channel);
 }
 
 /** Starts a loop on a backend. Programs call `createLoop` from `anyloop`, which chooses the backend and calls this. */

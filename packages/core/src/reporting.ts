@@ -15,22 +15,26 @@ const PEER_CAUSES = new Set([
   'EPROTO',
 ]);
 
-const blamed = new WeakSet<object>();
+/** For each error that a peer brought about: the resource whose peer that was. */
+const blamed = new WeakMap<object, object>();
 
-/** Notes that a peer brought `error` about, where its code alone does not say so. */
-export function blamePeer(error: Error): Error {
-  blamed.add(error);
+/** Notes that the peer of `resource` brought `error` about. */
+export function blamePeer<E extends Error>(error: E, resource: object): E {
+  blamed.set(error, resource);
   return error;
 }
 
-/** Whether any peer could bring this error about, so that printing it would let peers fill the log. */
+/** Whether some peer could bring this error about. */
 export function isCausedByPeer(error: unknown): boolean {
   return PEER_CAUSES.has(errorCode(error) ?? '') || blamed.has(error as object);
 }
 
-/** What happens to an error that nobody asked for: it is printed, unless a peer caused it. */
-export function printUnlessCausedByPeer(error: unknown): void {
-  if (!isCausedByPeer(error)) console.error(error);
+/**
+ * What happens to an error that nobody asked for. It is printed, unless the peer of `resource` caused it, since peers
+ * could then fill the log. The same code from any other connection, such as a handler's own database, is news.
+ */
+export function printUnlessCausedByPeer(error: unknown, resource: object | undefined): void {
+  if (resource === undefined || blamed.get(error as object) !== resource) console.error(error);
 }
 
 /** Whether an operation failed only because it was aborted, or what it worked on was closed. */

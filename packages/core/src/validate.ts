@@ -75,10 +75,39 @@ export function checkKeys(name: string, value: unknown, known: readonly string[]
   checkObject(name, value);
   for (const key of Object.keys(value)) {
     if (known.includes(key)) continue;
-    const meant = known.find((each) => each.toLowerCase() === key.toLowerCase());
+    const meant = known.find((each) => isMisspelling(key, each));
     const expected = meant ? `spelt "${meant}"` : `one of ${known.join(', ')}`;
     throw argumentError('ERR_INVALID_ARG_VALUE', `a key of ${name}`, expected, key);
   }
+}
+
+/** Whether `key` is `name` in another letter case, or for a long name, with one slip of the finger. */
+function isMisspelling(key: string, name: string): boolean {
+  const [typed, meant] = [key.toLowerCase().replace(/[_-]/g, ''), name.toLowerCase()];
+  if (typed === meant || meant.length < 6) return typed === meant;
+  let [head, tail] = [0, 0];
+  const shorter = Math.min(typed.length, meant.length);
+  while (head < shorter && typed[head] === meant[head]) head++;
+  while (head + tail < shorter && typed.at(-1 - tail) === meant.at(-1 - tail)) tail++;
+  const [wrong, right] = [typed.slice(head, typed.length - tail), meant.slice(head, meant.length - tail)];
+  return (wrong.length <= 1 && right.length <= 1) || (right.length === 2 && wrong === `${right[1]}${right[0]}`);
+}
+
+/**
+ * Gives a check for an object that may rightly carry foreign keys, as a driver's whole configuration does when it is
+ * passed to `connect`. It refuses only a key that looks like a misspelling of a `known` one.
+ */
+export function spellChecker(known: readonly string[]): (name: string, value: object) => void {
+  const MOST_REMEMBERED = 256;
+  const harmless = new Set(known);
+  return (name, value) => {
+    for (const key in value) {
+      if (harmless.has(key)) continue;
+      const meant = known.find((each) => isMisspelling(key, each) && !(each in value));
+      if (meant) throw argumentError('ERR_INVALID_ARG_VALUE', `a key of ${name}`, `spelt "${meant}"`, key);
+      if (harmless.size < MOST_REMEMBERED && !known.some((each) => isMisspelling(key, each))) harmless.add(key);
+    }
+  };
 }
 
 export function checkFlag(name: string, value: unknown): void {
@@ -107,10 +136,13 @@ export function checkSignal(signal: AbortSignal | undefined): void {
   throw argumentError('ERR_INVALID_ARG_TYPE', 'signal', 'an AbortSignal', signal);
 }
 
+const checkOptionKeys = spellChecker(['signal', 'timeout', 'ref']);
+
 export function checkOptions(options: Options): void {
   checkObject('options', options);
   // Taking a bare signal for an object without options would make the operation impossible to abort.
   if ('aborted' in options) throw argumentError('ERR_INVALID_ARG_TYPE', 'options', '{ signal }, not a signal', options);
+  checkOptionKeys('options', options);
   checkSignal(options.signal);
   if (options.timeout !== undefined) checkDuration('timeout', options.timeout);
   checkFlag('ref', options.ref);

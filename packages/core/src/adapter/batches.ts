@@ -1,101 +1,119 @@
 import { Buffer } from 'node:buffer';
-import { copyBytes } from '../bytes.js';
 import type { BatchCalls } from '../seam/batch-calls.js';
 import type { Result } from '../seam/errno.js';
-import type { Handle } from '../seam/system.js';
+import type { Handle, System } from '../seam/system.js';
 
 const MOST_CALLS = 256;
-const BUFFER_SIZE = 256 * 1024;
+const READ_BUFFER_SIZE = 256 * 1024;
 
-/** From this size on, a transfer's copy costs more than batching it saves. */
+/** From this size on, a transfer's own work outweighs what batching it saves. */
 export const LARGEST_BATCHED = 4 * 1024;
 
 /** A channel, as a batch sees it. */
-export interface Member {
+export interface BatchMember {
   readonly handle: Handle;
-  readonly wantsBytes: boolean;
+  readonly isReceiving: boolean;
+  /** Reads by itself, without the batch. */
+  flush(): void;
   /** Its read has been made, and `finishRead` will follow. */
-  expectBytes(): void;
+  expectRead(): void;
   finishRead(result: Result, bytes: Uint8Array, start: number): void;
-  /** Reads by itself instead. */
-  receive(): void;
   finishSend(result: Result): void;
 }
 
-/** The arrays of one batched call. */
-class Calls {
-  readonly handles = new Int32Array(MOST_CALLS);
-  readonly results = new Int32Array(MOST_CALLS);
-  readonly bytes = Buffer.allocUnsafeSlow(BUFFER_SIZE);
+/** A send that waits for the end of the round. Its bytes stay where the loop put them. */
+interface Send {
+  member: BatchMember | undefined;
+  readonly bytes: Uint8Array;
+  readonly start: number;
+  readonly length: number;
 }
 
-/** Collects a wake-up's small reads, and a round's small sends, and makes each lot in one call. */
+/** The arrays of a batched call. Reads and sends each have theirs, since a handler may flush sends by exiting. */
+class Arguments {
+  readonly handles = new Int32Array(MOST_CALLS);
+  readonly results = new Int32Array(MOST_CALLS);
+}
+
+/** Collects a wake-up's small reads, and a round's small sends, and makes each lot in one native call. */
 export class Batches {
-  private readonly reads = new Calls();
-  private readonly sends = new Calls();
-  private ready: Member[] = [];
-  private senders: Member[] = [];
-  private sendBytes = 0;
+  private readonly forReads = new Arguments();
+  private readonly forSends = new Arguments();
+  private readonly readBuffer = Buffer.allocUnsafeSlow(READ_BUFFER_SIZE);
+  private readers: BatchMember[] = [];
+  private sends: Send[] = [];
 
-  constructor(readonly calls: BatchCalls) {}
+  constructor(
+    readonly calls: BatchCalls,
+    private readonly system: System,
+  ) {}
 
-  addRead(member: Member): void {
-    this.ready.push(member);
+  addRead(member: BatchMember): void {
+    this.readers.push(member);
   }
 
-  /** May finish other members' sends, to make room. */
-  addSend(member: Member, bytes: Uint8Array, start: number, length: number): void {
-    const { sends } = this;
-    if (this.senders.length === MOST_CALLS || this.sendBytes + length > BUFFER_SIZE) this.flushSends();
-    const index = this.senders.length;
-    this.senders.push(member);
-    sends.handles[index] = member.handle;
-    sends.results[index] = length;
-    copyBytes(bytes, start, length, sends.bytes, this.sendBytes);
-    this.sendBytes += length;
+  addSend(member: BatchMember, bytes: Uint8Array, start: number, length: number): void {
+    this.sends.push({ member, bytes, start, length });
   }
 
   /** Its handle is about to be closed, and the number could be another's by the time of the call. */
-  withdrawSend(member: Member): void {
-    const index = this.senders.indexOf(member);
-    if (index >= 0) this.sends.handles[index] = -1;
+  withdrawSend(member: BatchMember): void {
+    const send = this.sends.findLast((each) => each.member === member);
+    if (send) send.member = undefined;
   }
 
   flushReads(): void {
-    const { ready } = this;
-    if (ready.length === 0) return;
-    this.ready = [];
-    if (ready.length === 1) ready[0]?.receive();
-    else for (let next = 0; next < ready.length; ) next = this.readFrom(ready, next);
+    const { readers } = this;
+    if (readers.length === 0) return;
+    this.readers = [];
+    if (readers.length === 1) readers[0]?.flush();
+    else for (let next = 0; next < readers.length; ) next = this.readFrom(readers, next);
   }
 
   flushSends(): void {
-    const { handles, results, bytes } = this.sends;
-    const members = this.senders;
-    if (members.length === 0) return;
-    this.senders = [];
-    this.sendBytes = 0;
-    this.calls.write(handles, members.length, bytes, results);
-    for (let index = 0; index < members.length; index++) members[index]?.finishSend(results[index] as Result);
+    const { sends } = this;
+    if (sends.length === 0) return;
+    for (let next = 0; next < sends.length; ) next = this.sendFrom(sends, next);
+    this.sends = [];
   }
 
   /** Makes one call for the members from `first` on, and gives the index of the first that is left. */
-  private readFrom(ready: Member[], first: number): number {
-    const { handles, results, bytes } = this.reads;
-    const end = Math.min(first + MOST_CALLS, ready.length);
+  private readFrom(readers: BatchMember[], first: number): number {
+    const { handles, results } = this.forReads;
+    const bytes = this.readBuffer;
+    const end = Math.min(first + MOST_CALLS, readers.length);
     for (let index = first; index < end; index++) {
-      const member = ready[index] as Member;
-      handles[index - first] = member.wantsBytes ? member.handle : -1;
+      const member = readers[index] as BatchMember;
+      handles[index - first] = member.isReceiving ? member.handle : -1;
     }
     const tried = this.calls.read(handles, end - first, bytes, results);
     // All are told before any handler runs, since a handler may use another of these sockets.
-    for (let index = 0; index < tried; index++) if (handles[index] !== -1) ready[first + index]?.expectBytes();
+    for (let index = 0; index < tried; index++) if (handles[index] !== -1) readers[first + index]?.expectRead();
     for (let index = 0, start = 0; index < tried; index++) {
       if (handles[index] === -1) continue;
       const result = results[index] as Result;
-      ready[first + index]?.finishRead(result, bytes, start);
+      readers[first + index]?.finishRead(result, bytes, start);
       if (result > 0) start += result;
     }
     return first + tried;
+  }
+
+  /** The same for the sends from `first` on whose bytes follow each other, as those of one round mostly do. */
+  private sendFrom(sends: Send[], first: number): number {
+    const { handles, results } = this.forSends;
+    const { bytes, start } = sends[first] as Send;
+    let count = 0;
+    let end = start;
+    for (; count < MOST_CALLS && first + count < sends.length; count++) {
+      const send = sends[first + count] as Send;
+      if (send.bytes !== bytes || send.start !== end) break;
+      handles[count] = send.member?.handle ?? -1;
+      results[count] = send.length;
+      end += send.length;
+    }
+    if (count > 1) this.calls.write(handles, count, start === 0 ? bytes : bytes.subarray(start), results);
+    else if (handles[0] !== -1) results[0] = this.system.write(handles[0] as Handle, bytes, start, end - start);
+    for (let index = 0; index < count; index++) sends[first + index]?.member?.finishSend(results[index] as Result);
+    return first + count;
   }
 }

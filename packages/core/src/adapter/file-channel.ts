@@ -1,36 +1,48 @@
-import type { Engine } from '../engine/engine.js';
-import { filesOf } from '../file/file-system.js';
-import type { Result } from '../seam/errno.js';
+import type { Address } from '../api/common.js';
+import type { Channel, ChannelEvents } from '../seam/channel.js';
+import { type Awaitable, failureOf, type Result, WOULD_BLOCK } from '../seam/errno.js';
 import { CURRENT_POSITION, type FileSystem } from '../seam/files.js';
-import { type Channel, type ChannelEvents, IN_FLIGHT } from '../seam/proactor.js';
 import type { Handle } from '../seam/system.js';
 
 const READ_SIZE = 64 * 1024;
 
-/** Completions on an adopted file, which no reactor can watch and whose reads and writes may wait for a disk. */
+/** The blocking calls on an adopted file's descriptor. */
+export interface AdoptedFileCalls {
+  read?(bytes: Uint8Array): Result;
+  write(bytes: Uint8Array, start: number, length: number): Result;
+  duplicate?(): Result;
+  close(): Awaitable<void>;
+}
+
+/**
+ * Completions on an adopted file, which no reactor can watch. Reads go through the file system, since they may wait for
+ * a disk. Writes are made at once, as Node's are to a redirected standard output: they only fill the page cache, and
+ * one that was still on a thread at `process.exit()` would cost all the writes behind it.
+ */
 export class FileChannel implements Channel {
-  private readonly files: FileSystem;
+  readonly kind = 'file';
+  readonly duplicate: Channel['duplicate'];
+  events = undefined as unknown as ChannelEvents;
   private receiving = false;
+  private reading = false;
   private closing = false;
-  private underWay = 0;
 
   constructor(
-    private readonly engine: Engine,
-    private readonly handle: Handle,
-    private readonly events: ChannelEvents,
+    private readonly files: FileSystem,
+    readonly handle: Handle,
+    private readonly calls: AdoptedFileCalls,
   ) {
-    this.files = filesOf(engine);
+    this.duplicate = calls.duplicate;
   }
 
   startReceiving(): void {
-    this.receiving = true;
-    this.underWay++;
+    this.receiving = this.reading = true;
     this.files.read(this.handle, READ_SIZE, CURRENT_POSITION, (result, bytes) => {
-      if (!this.finishOne()) return;
-      if (result <= 0) return this.events.receiveEnded(result);
-      this.events.received(bytes, 0, result);
-      if (this.closing) return;
-      if (this.receiving) this.startReceiving();
+      if (result > 0 && !this.closing) this.events.received(bytes, 0, result);
+      this.reading = false;
+      if (this.closing) this.close();
+      else if (result <= 0) this.events.receiveEnded(result);
+      else if (this.receiving) this.startReceiving();
       else this.events.receiveStopped();
     });
   }
@@ -40,24 +52,36 @@ export class FileChannel implements Channel {
     return false;
   }
 
+  tryReceive(buffer: Uint8Array): Result {
+    return this.calls.read?.(buffer) ?? WOULD_BLOCK;
+  }
+
   send(bytes: Uint8Array, start: number, length: number): Result {
-    if (this.engine.exiting) return this.engine.system.write(this.handle, bytes, start, length);
-    this.underWay++;
-    this.files.write(this.handle, bytes.subarray(start, start + length), CURRENT_POSITION, (result) => {
-      if (this.finishOne()) this.events.sent(result);
-    });
-    return IN_FLIGHT;
+    return this.calls.write(bytes, start, length);
+  }
+
+  shutdown(): Result {
+    return failureOf('ENOTSUP');
+  }
+
+  unacknowledged(): Result {
+    return 0;
   }
 
   close(): void {
     this.closing = true;
-    if (this.underWay === 0) this.engine.closeHandle(this.handle, this.events);
+    if (!this.reading) Promise.resolve(this.calls.close()).then(() => this.events.released());
   }
 
-  /** Counts an operation as over, and says whether anyone still wants its result. */
-  private finishOne(): boolean {
-    this.underWay--;
-    if (this.closing) this.close();
-    return !this.closing;
+  localAddress(): Address {
+    return { path: '' };
+  }
+
+  remoteAddress(): Address {
+    return { path: '' };
+  }
+
+  configure(): Result {
+    return 0;
   }
 }

@@ -1,10 +1,11 @@
 import type { Capabilities } from '../api/capabilities.js';
-import type { Driver } from '../seam/backend.js';
+import type { ProactorDriver } from '../seam/backend.js';
 
 /** What a driver states, and what follows from the parts that it has. */
-export function capabilitiesOf({ capabilities, system, proactor, datagrams }: Driver): Readonly<Capabilities> {
+export function capabilitiesOf({ capabilities, system, proactor, datagrams }: ProactorDriver): Readonly<Capabilities> {
   return Object.freeze({
     realHost: false,
+    nativeCompletions: false,
     nativeFiles: false,
     descriptorEdge: false,
     hangupEvents: false,
@@ -16,17 +17,16 @@ export function capabilitiesOf({ capabilities, system, proactor, datagrams }: Dr
     unixDatagrams: false,
     multicast: false,
     ecn: false,
+    handOver: false,
+    rawOptions: false,
+    descriptorPassing: false,
+    peerCredentials: false,
+    tcpInfo: false,
+    zeroCopyFiles: false,
+    zeroCopyPipes: false,
     ...capabilities,
-    nativeCompletions: proactor !== undefined,
     datagrams: datagrams !== undefined,
     descriptors: system.inspect !== undefined,
-    adopt: system.adopt !== undefined,
-    handOver: system.duplicate !== undefined,
-    rawOptions: system.getOption !== undefined,
-    descriptorPassing: system.writeDescriptors !== undefined,
-    peerCredentials: system.peerCredentials !== undefined,
-    tcpInfo: system.tcpInfo !== undefined,
-    zeroCopyFiles: system.sendFile !== undefined,
-    zeroCopyPipes: system.openSplicer !== undefined,
+    adopt: proactor.adopt !== undefined,
   });
 }

@@ -7,6 +7,8 @@ export interface Deadline extends Link<Deadline> {
   due: number;
   order: number;
   lane: Lane | undefined;
+  /** A timeout says that something did not happen, so it expires only after the I/O that has arrived is delivered. */
+  readonly isTimeout?: boolean;
   expire(): void;
 }
 
@@ -25,15 +27,30 @@ export abstract class BaseDeadline implements Deadline {
   }
 }
 
+/** The same for a timeout. */
+export abstract class Timeout extends BaseDeadline {
+  get isTimeout(): boolean {
+    return true;
+  }
+}
+
 class CallingDeadline extends BaseDeadline {
-  constructor(readonly expire: () => void) {
+  constructor(
+    readonly expire: () => void,
+    readonly isTimeout: boolean,
+  ) {
     super();
   }
 }
 
 /** A deadline that calls a function. */
 export function deadline(expire: () => void): BaseDeadline {
-  return new CallingDeadline(expire);
+  return new CallingDeadline(expire, false);
+}
+
+/** A timeout that calls a function. */
+export function timeout(expire: () => void): BaseDeadline {
+  return new CallingDeadline(expire, true);
 }
 
 /** The deadlines of one duration, which fall due in the order that they were started. Its own time may lag behind. */
@@ -47,6 +64,8 @@ export class Lane extends List<Deadline> implements Timed {
   }
 }
 
+/** Stands for the duration in a lane of timeouts that are due, and wait for a last look at the input. */
+const OVERDUE = -1;
 /** An empty lane is kept, since its duration is likely to come again, unless there are this many lanes. */
 const MOST_LANES_KEPT = 64;
 
@@ -86,14 +105,14 @@ export class Deadlines {
     if (lane === undefined) return;
     entry.lane = undefined;
     lane.remove(entry);
-    if (lane.size > 0) return;
+    if (lane.size > 0 || lane.ms === OVERDUE) return;
     this.heap.remove(lane);
     if (this.lanes.size > MOST_LANES_KEPT) this.lanes.delete(lane.ms);
   }
 
   /** All that run, in no order. */
-  list(): Deadline[] {
-    return [...this.lanes.values()].flatMap((lane) => lane.toArray());
+  *[Symbol.iterator](): Iterator<Deadline> {
+    for (const lane of this.lanes.values()) for (let each = lane.first; each; each = each.later) yield each;
   }
 
   close(): void {
@@ -128,10 +147,25 @@ export class Deadlines {
     const now = this.clock.now();
     // What these callbacks start waits for the next ring, so that a timer that restarts itself cannot starve I/O.
     const firstNew = this.nextOrder;
+    let overdue: Lane | undefined;
     for (let next = this.earliest(); next && next.due <= now && next.order < firstNew; next = this.earliest()) {
+      this.stop(next);
+      if (next.isTimeout && this.clock.afterInput) {
+        overdue ??= new Lane(OVERDUE);
+        next.lane = overdue;
+        overdue.add(next);
+      } else {
+        next.expire();
+      }
+    }
+    if (overdue?.size) this.clock.afterInput?.(() => this.batch(() => this.expireAll(overdue)));
+    this.setAlarm(this.earliest()?.due ?? Infinity);
+  };
+
+  private expireAll(lane: Lane): void {
+    for (let next = lane.first; next; next = lane.first) {
       this.stop(next);
       next.expire();
     }
-    this.setAlarm(this.earliest()?.due ?? Infinity);
-  };
+  }
 }

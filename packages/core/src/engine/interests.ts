@@ -5,7 +5,7 @@ import type { Handle } from '../seam/system.js';
 /** Both directions. */
 export const DIRECTIONS = READABLE | WRITABLE;
 
-/** One party's interest in a handle. Several may share a handle, as a channel and a watcher do. */
+/** One party's interest in a handle. Several may share a handle, as a datagram socket's two sides and its watcher do. */
 export abstract class Subscription {
   /** Set through `Interests.set`. */
   interest = 0;
@@ -16,9 +16,6 @@ export abstract class Subscription {
 
   /** `events` has at least one direction of the interest. A `failure` says that the reactor cannot watch the handle. */
   abstract ready(events: number, failure?: Failure): void;
-
-  /** The handle is being closed. */
-  dropped(): void {}
 }
 
 /** Merges the subscriptions to each handle, and tells the reactor only what is still different when the turn ends. */
@@ -69,7 +66,6 @@ export class Interests {
     for (let each = this.subscriptions[handle]; each; each = each.sibling) {
       each.interest = 0;
       each.linked = false;
-      each.dropped();
     }
     this.subscriptions[handle] = undefined;
     if (this.armed[handle] === 0) return;
@@ -92,7 +88,10 @@ export class Interests {
     if ((armed ?? 0) & events & DIRECTIONS & ~wanted) this.markChanged(handle);
   }
 
-  /** Whether the reactor still knows a handle that it was told of. All of Linux's eventfds look alike otherwise. */
+  /**
+   * Whether the reactor still knows a handle that it was told of, which it does not once that has been closed and its
+   * number reused. Comparing inodes is not enough, because all of Linux's eventfds share one.
+   */
   isIntact(handle: Handle): boolean {
     const armed = this.armed[handle];
     return !armed || this.reactor.setInterest(handle, armed) >= 0;
@@ -115,31 +114,5 @@ export class Interests {
   private markChanged(handle: Handle): void {
     this.changed.add(handle);
     this.requestFlush();
-  }
-}
-
-/** A subscription that ends at its first event, or when the handle is closed, and then calls back. */
-export class OneEvent extends Subscription {
-  constructor(
-    private readonly interests: Interests,
-    handle: Handle,
-    direction: number,
-    private readonly callback: () => void,
-  ) {
-    super(handle);
-    interests.set(this, direction);
-  }
-
-  ready(): void {
-    this.cancel();
-    this.callback();
-  }
-
-  override dropped(): void {
-    this.callback();
-  }
-
-  cancel(): void {
-    this.interests.remove(this);
   }
 }

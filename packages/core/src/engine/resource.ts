@@ -1,43 +1,14 @@
-import { channel } from 'node:diagnostics_channel';
 import type { Resource } from '../api/common.js';
 import type { Hold } from '../api/loop.js';
 import type { Engine } from './engine.js';
-
-const opened = channel('anyloop:open');
-const closed = channel('anyloop:close');
-
-/** Something that is open on a loop, as the loop reports and closes it. */
-export interface Opened extends Resource {
-  readonly kind: Hold['kind'];
-  readonly holdsProcess: boolean;
-  /** Which one it is, for people: an address, a path. */
-  describe(): string;
-  /** The names of the operations that wait on it. */
-  waitingFor(): string[];
-  /** Closes it because the loop is closing. Resolves once the driver has nothing of it left. */
-  closeWithLoop(): Promise<void>;
-}
-
-/** Call it once the object is whole, since subscribers will see it. */
-export function announceOpen(resource: Opened): void {
-  if (opened.hasSubscribers && resource.kind !== 'operation') opened.publish({ kind: resource.kind, resource });
-}
-
-/** `error` is what broke the resource, if anything did. */
-export function announceClose(resource: Opened, error?: Error): void {
-  if (closed.hasSubscribers && resource.kind !== 'operation') closed.publish({ kind: resource.kind, resource, error });
-}
-
-/** What `console.log` prints in place of the whole loop. */
-export function labelOf(resource: Opened): string {
-  return `[${resource.kind} ${resource.describe()}]`;
-}
+import { countHold, setReferenced } from './holds.js';
+import { announceClose, announceOpen, labelOf, type Opened } from './opened.js';
 
 /** What all that has operations shares: its place in the loop's list, and its hold on the process. */
-export abstract class LoopResource implements Opened {
+export abstract class LoopResource implements Opened, Resource {
+  holds = 0;
+  referenced = true;
   private listIndex = -1;
-  private holds = 0;
-  private referenced = true;
 
   constructor(readonly engine: Engine) {}
 
@@ -50,32 +21,27 @@ export abstract class LoopResource implements Opened {
     return this.close();
   }
 
-  /** Sends what is queued, once and without waiting, because the process is leaving. */
   flushAtExit?(): void;
-
-  get holdsProcess(): boolean {
-    return this.referenced && this.holds > 0;
-  }
 
   /** Counts an operation that keeps the process alive, until `release`. */
   hold(): void {
-    if (this.holds++ === 0 && this.referenced) this.engine.addHolders(1);
+    countHold(this, true);
   }
 
   release(): void {
-    if (--this.holds === 0 && this.referenced) this.engine.addHolders(-1);
+    countHold(this, false);
+  }
+
+  holdingChanged(holding: boolean): void {
+    countHold(this.engine, holding);
   }
 
   ref(): this {
-    if (!this.referenced && this.holds > 0) this.engine.addHolders(1);
-    this.referenced = true;
-    return this;
+    return setReferenced(this, true);
   }
 
   unref(): this {
-    if (this.holdsProcess) this.engine.addHolders(-1);
-    this.referenced = false;
-    return this;
+    return setReferenced(this, false);
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -86,14 +52,14 @@ export abstract class LoopResource implements Opened {
     return labelOf(this);
   }
 
-  /** Enters the loop's list. Call it once the object is whole. */
-  protected register(): void {
+  /** Enters the loop's list. `shown` is the object that the program holds, which must be whole by now. */
+  protected register(shown: object = this): void {
     if (this.listIndex >= 0) return;
     this.listIndex = this.engine.resources.push(this) - 1;
-    announceOpen(this);
+    announceOpen(this, shown);
   }
 
-  protected unregister(error?: Error): void {
+  protected unregister(error?: Error, shown: object = this): void {
     if (this.listIndex < 0) return;
     const { resources } = this.engine;
     const last = resources.pop() as LoopResource;
@@ -102,6 +68,6 @@ export abstract class LoopResource implements Opened {
       last.listIndex = this.listIndex;
     }
     this.listIndex = -1;
-    announceClose(this, error);
+    announceClose(this, shown, error);
   }
 }

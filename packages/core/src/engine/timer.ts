@@ -5,8 +5,9 @@ import { checkDuration, checkType } from '../validate.js';
 import { Context } from './context.js';
 import { type Deadline, deadline, type Lane } from './deadlines.js';
 import type { Engine } from './engine.js';
+import { countHold, setReferenced } from './holds.js';
+import { announceClose, announceOpen, labelOf, type Opened } from './opened.js';
 import { Operation } from './operation.js';
-import { announceClose, announceOpen, labelOf, type Opened } from './resource.js';
 
 const done = Promise.resolve();
 
@@ -20,7 +21,10 @@ export class LoopTimer extends Context implements Timer, Deadline, Opened {
   lane: Lane | undefined = undefined;
   earlier: Deadline | undefined = undefined;
   later: Deadline | undefined = undefined;
-  private referenced = true;
+  holds = 0;
+  referenced = true;
+  /** A context is destroyed when the timer stops, so one that is refreshed after that gets another. */
+  private context: Context | undefined = this;
 
   constructor(
     private readonly engine: Engine,
@@ -39,10 +43,6 @@ export class LoopTimer extends Context implements Timer, Deadline, Opened {
     return 'timer';
   }
 
-  get holdsProcess(): boolean {
-    return this.referenced && this.lane !== undefined;
-  }
-
   describe(): string {
     return `${this.ms} ms`;
   }
@@ -57,39 +57,43 @@ export class LoopTimer extends Context implements Timer, Deadline, Opened {
     const wasRunning = this.lane !== undefined;
     engine.deadlines.start(this, this.ms);
     if (wasRunning) return this;
-    if (this.referenced) engine.addHolders(1);
-    announceOpen(this);
+    this.context ??= this.runInAsyncScope(() => new Context());
+    countHold(this, true);
+    announceOpen(this, this);
     return this;
+  }
+
+  holdingChanged(holding: boolean): void {
+    countHold(this.engine, holding);
   }
 
   ref(): this {
-    if (!this.referenced && this.lane !== undefined) this.engine.addHolders(1);
-    this.referenced = true;
-    return this;
+    return setReferenced(this, true);
   }
 
   unref(): this {
-    if (this.holdsProcess) this.engine.addHolders(-1);
-    this.referenced = false;
-    return this;
+    return setReferenced(this, false);
   }
 
   expire(): void {
     const callback = this.callback as () => void;
-    this.leave();
+    const context = this.context as Context;
+    this.stopped();
     this.engine.counters.events++;
     try {
-      this.runInAsyncScope(callback);
+      context.runInAsyncScope(callback);
     } catch (error) {
       throwLater(error);
     }
+    if (this.lane === undefined) this.destroyContext();
   }
 
   close(): Promise<void> {
     this.callback = undefined;
     if (this.lane === undefined) return done;
     this.engine.deadlines.stop(this);
-    this.leave();
+    this.stopped();
+    this.destroyContext();
     return done;
   }
 
@@ -105,9 +109,14 @@ export class LoopTimer extends Context implements Timer, Deadline, Opened {
     return labelOf(this);
   }
 
-  private leave(): void {
-    if (this.referenced) this.engine.addHolders(-1);
-    announceClose(this);
+  private stopped(): void {
+    countHold(this, false);
+    announceClose(this, this);
+  }
+
+  private destroyContext(): void {
+    this.context?.emitDestroy();
+    this.context = undefined;
   }
 }
 

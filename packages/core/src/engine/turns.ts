@@ -1,15 +1,9 @@
 import { nextTick } from '../host.js';
 import { Queue } from '../queue.js';
 import { throwLater } from '../reporting.js';
+import type { Task } from '../seam/backend.js';
 import type { Clock } from '../seam/clock.js';
 import type { Counters } from './counters.js';
-
-/** Work that waits for the end of the turn, such as sending a socket's writes together. */
-export interface Task {
-  /** Belongs to `Turns`; start it at `false`. */
-  scheduled: boolean;
-  flush(): void;
-}
 
 /** What must reach the kernel. `last` says that the thread may sleep next. */
 export type Submit = (last: boolean) => void;
@@ -17,8 +11,10 @@ export type Submit = (last: boolean) => void;
 // Work that finishes at once can go on for ever, so a turn gives way after this many rounds or milliseconds.
 const MOST_ROUNDS = 32;
 const LONGEST_TURN = 2;
-/** One in this many operations that could finish at once takes a round instead. */
-const AT_ONCE = 1024;
+/** Operations that could finish at once take a round instead after copying this many bytes. */
+const AT_ONCE_BUDGET = 1024 * 1024;
+/** What one of them costs besides its copy, as a number of bytes. */
+const OPERATION_COST = 1024;
 
 const resolved = Promise.resolve();
 
@@ -31,7 +27,7 @@ export class Turns {
   private roundComing = false;
   /** Rounds since the host's loop last had control. */
   private rounds = 0;
-  private atOnce = 0;
+  private atOnceBudget = AT_ONCE_BUDGET;
   private running = false;
   private startedAt = 0;
 
@@ -58,9 +54,11 @@ export class Turns {
   }
 
   /** Whether an operation that need not wait may finish at once. If all did, an `await` loop would never give way. */
-  mayFinishAtOnce(): boolean {
-    this.atOnce = (this.atOnce + 1) % AT_ONCE;
-    return this.atOnce !== 0;
+  mayFinishAtOnce(bytes = 0): boolean {
+    this.atOnceBudget -= OPERATION_COST + bytes;
+    if (this.atOnceBudget > 0) return true;
+    this.atOnceBudget = AT_ONCE_BUDGET;
+    return false;
   }
 
   /** Resolves in the next round, which is how long work that never waits gives way when the turn's budget is spent. */

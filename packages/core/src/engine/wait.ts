@@ -1,9 +1,9 @@
 import type { Address, CodedError, Options } from '../api/common.js';
 import { abortError, errorCode, systemError } from '../errors.js';
 import type { List } from '../list.js';
-import { isCausedByClosing } from '../reporting.js';
+import { blamePeer, isCausedByClosing, isCausedByPeer } from '../reporting.js';
 import { checkOptions } from '../validate.js';
-import { BaseDeadline, type Deadlines } from './deadlines.js';
+import { Timeout } from './deadlines.js';
 import type { Followable, Follower } from './followers.js';
 import type { LoopResource } from './resource.js';
 import { type Abortable, follow, unfollow } from './signals.js';
@@ -16,10 +16,24 @@ export function handled<T>(promise: Promise<T>): Promise<T> {
   return promise;
 }
 
-/** The refusal of a write, send or close. It is reported as unhandled only if it is a mistake in the call. */
+/** Whether a write may fail so without anyone looking. Any other failure is an unhandled rejection if nobody awaits it. */
+export function needsNoHandler(error: unknown): boolean {
+  return isCausedByClosing(error) || isCausedByPeer(error);
+}
+
+/** The refusal of a write, send or close. */
 export function rejected(error: unknown): Promise<never> {
   const rejection = Promise.reject(error);
-  return isCausedByClosing(error) ? handled(rejection) : rejection;
+  return needsNoHandler(error) ? handled(rejection) : rejection;
+}
+
+/** Runs `start` for a method that gives a promise, and so reports a wrong argument through that too. */
+export function promised<T>(start: () => Promise<T>, reject?: (error: unknown) => Promise<never>): Promise<T> {
+  try {
+    return start();
+  } catch (error) {
+    return reject ? reject(error) : Promise.reject(error);
+  }
 }
 
 /** Throws if `options` are wrong, or their signal has fired. Comes before anything is consumed. */
@@ -30,14 +44,14 @@ export function admit(options: Options | undefined): void {
 }
 
 /** The `Options` of one wait. */
-class Guard extends BaseDeadline implements Abortable {
+class Guard extends Timeout implements Abortable {
   readonly holding: boolean;
   private readonly signal: AbortSignal | undefined;
   private readonly timeout: number | undefined;
 
   constructor(
     private readonly wait: Pick<Wait<unknown>, 'abandon' | 'syscall' | 'address'>,
-    private readonly deadlines: Deadlines,
+    private readonly owner: LoopResource,
     { signal, timeout, ref }: Options,
   ) {
     super();
@@ -45,7 +59,7 @@ class Guard extends BaseDeadline implements Abortable {
     this.signal = signal;
     this.timeout = timeout;
     if (signal) follow(signal, this);
-    if (timeout !== undefined) deadlines.start(this, timeout);
+    if (timeout !== undefined) owner.engine.deadlines.start(this, timeout);
   }
 
   abort(signal: AbortSignal): void {
@@ -54,11 +68,12 @@ class Guard extends BaseDeadline implements Abortable {
 
   expire(): void {
     const { wait } = this;
-    wait.abandon(systemError('ETIMEDOUT', wait.syscall, wait.address, `timed out after ${this.timeout} ms`));
+    const error = systemError('ETIMEDOUT', wait.syscall, wait.address, `timed out after ${this.timeout} ms`);
+    wait.abandon(blamePeer(error, this.owner));
   }
 
   stop(): void {
-    this.deadlines.stop(this);
+    this.owner.engine.deadlines.stop(this);
     if (this.signal) unfollow(this.signal, this);
   }
 }
@@ -80,7 +95,7 @@ export class Wait<T, Owner extends LoopResource = LoopResource> implements Follo
       this.fulfil = resolve;
       this.fail = reject;
     });
-    if (options !== undefined) this.guard = new Guard(this, owner.engine.deadlines, options);
+    if (options !== undefined) this.guard = new Guard(this, owner, options);
     if (this.guard?.holding !== false) owner.hold();
   }
 
@@ -129,13 +144,13 @@ export class Wait<T, Owner extends LoopResource = LoopResource> implements Follo
 export type WaitGroup<T> = List<GroupedWait<T>>;
 
 /** A wait that is a member of `group` for as long as it is pending. */
-export class GroupedWait<T, Owner extends LoopResource = LoopResource> extends Wait<T, Owner> {
+export class GroupedWait<T> extends Wait<T> {
   earlier: GroupedWait<T> | undefined = undefined;
   later: GroupedWait<T> | undefined = undefined;
 
   constructor(
     private readonly group: WaitGroup<T>,
-    owner: Owner,
+    owner: LoopResource,
     syscall: string,
     options?: Options,
   ) {

@@ -3,17 +3,15 @@ import type { ConnectOptions } from '../api/loop.js';
 import type { Socket } from '../api/socket.js';
 import { deadline } from '../engine/deadlines.js';
 import type { Engine } from '../engine/engine.js';
-import { Subscription } from '../engine/interests.js';
 import { Operation } from '../engine/operation.js';
-import type { Task } from '../engine/turns.js';
 import { argumentError, systemError } from '../errors.js';
 import { isIpLiteral, withResolved } from '../resolve.js';
 import { type Failure, failureOf, WOULD_BLOCK } from '../seam/errno.js';
-import { WRITABLE } from '../seam/reactor.js';
-import type { Handle, StreamSettings } from '../seam/system.js';
-import { type Limits, splitInitialOptions } from '../stream/options.js';
+import type { Channel } from '../seam/channel.js';
+import type { StreamSettings } from '../seam/system.js';
+import { type Limits, SOCKET_OPTION_KEYS, splitInitialOptions } from '../stream/options.js';
 import { StreamSocket } from '../stream/socket.js';
-import { addressFrom, checkInteger, checkObject } from '../validate.js';
+import { addressFrom, checkInteger, checkKeys, spellChecker } from '../validate.js';
 import { checkPathSupport } from './paths.js';
 
 /** How long one address has before the next is tried beside it, as RFC 8305 recommends. */
@@ -22,6 +20,8 @@ const HEAD_START = 250;
 const BACKLOG_RETRY = 10;
 /** Errors that say only that this host lacks one of the two families. */
 const NO_ROUTE = new Set(['EADDRNOTAVAIL', 'EAFNOSUPPORT', 'ENETUNREACH']);
+
+const checkSpelling = spellChecker([...SOCKET_OPTION_KEYS, 'local']);
 
 const isIpv6 = (address: Address): boolean => 'host' in address && address.host.includes(':');
 
@@ -32,37 +32,12 @@ function interleave(addresses: [Address, ...Address[]]): Address[] {
   return [...first.flatMap((each, index) => [each, ...second.slice(index, index + 1)]), ...second.slice(first.length)];
 }
 
-/** A connection being made to one address. */
-class Attempt extends Subscription implements Task {
-  scheduled = false;
-
-  constructor(
-    private readonly race: Race,
-    handle: Handle,
-    readonly address: Address,
-  ) {
-    super(handle);
-    race.engine.interests.set(this, WRITABLE);
-    // Over loopback it is usually made already.
-    race.engine.turns.schedule(this);
-  }
-
-  flush(): void {
-    if (this.interest !== 0) this.ready();
-  }
-
-  ready(_events?: number, failure?: Failure): void {
-    const result = failure ?? this.race.engine.system.connectResult(this.handle);
-    if (result === 0) this.race.won(this);
-    else if (result !== WOULD_BLOCK) this.race.lost(this, result);
-  }
-}
-
 /** Tries addresses one after another, overlapping the slow ones, and keeps the first connection made. */
 class Race {
   readonly engine: Engine;
   private untried: Address[] = [];
-  private readonly attempts = new Set<Attempt>();
+  /** For each connect that is under way, the function that gives it up. */
+  private readonly attempts = new Set<() => void>();
   private readonly errors: CodedError[] = [];
   private readonly next = deadline(() => this.tryNext());
 
@@ -75,7 +50,7 @@ class Race {
     this.engine = operation.engine;
     operation.cleanUp = () => {
       this.engine.deadlines.stop(this.next);
-      for (const attempt of this.attempts) this.abandon(attempt);
+      for (const giveUp of this.attempts) giveUp();
     };
   }
 
@@ -84,33 +59,33 @@ class Race {
     this.tryNext();
   }
 
-  won(attempt: Attempt): void {
-    const { engine } = this;
-    this.attempts.delete(attempt);
-    engine.interests.remove(attempt);
-    engine.counters.connects++;
-    const kind = 'path' in attempt.address ? 'path' : 'tcp';
-    this.operation.wait.resolve(new StreamSocket(engine, attempt.handle, kind, this.limits));
-  }
-
-  lost(attempt: Attempt, failure: Failure): void {
-    this.abandon(attempt);
-    this.failed(attempt.address, failure);
-  }
-
   private tryNext(): void {
     const address = this.untried.shift();
     if (address === undefined) return;
     const { engine, local } = this;
     const from = local && { host: local.host ?? (isIpv6(address) ? '::' : '0.0.0.0'), port: local.port ?? 0 };
-    const result =
+    const done = (result: Channel | Failure): void => {
+      this.attempts.delete(attempt as () => void);
+      engine.counters.events++;
+      this.concluded(address, result);
+    };
+    const attempt =
       from && isIpv6(from) !== isIpv6(address)
         ? failureOf('EAFNOSUPPORT')
-        : engine.system.connect(address, this.settings, from);
-    if (result >= 0) {
-      engine.setOwner(result, undefined);
-      this.attempts.add(new Attempt(this, result, address));
-      if (this.untried.length > 0) engine.deadlines.start(this.next, HEAD_START);
+        : engine.driver.proactor.connect(address, this.settings, from, done);
+    if (typeof attempt === 'number') {
+      this.concluded(address, attempt);
+      return;
+    }
+    this.attempts.add(attempt);
+    if (this.untried.length > 0) engine.deadlines.start(this.next, HEAD_START);
+  }
+
+  private concluded(address: Address, result: Channel | Failure): void {
+    const { engine } = this;
+    if (typeof result !== 'number') {
+      engine.counters.connects++;
+      this.operation.wait.resolve(new StreamSocket(engine, result, this.limits));
     } else if (result === WOULD_BLOCK && 'path' in address) {
       this.untried.push(address);
       engine.deadlines.start(this.next, BACKLOG_RETRY);
@@ -129,16 +104,10 @@ class Race {
       this.operation.wait.reject(others.length > 0 ? Object.assign(error, { errors: others }) : error);
     }
   }
-
-  private abandon(attempt: Attempt): void {
-    this.attempts.delete(attempt);
-    this.engine.disown(attempt.handle);
-    this.engine.system.close(attempt.handle);
-  }
 }
 
 function localFrom(local: Partial<InetAddress>, address: Address): Partial<InetAddress> {
-  checkObject('local', local);
+  checkKeys('local', local, ['host', 'port']);
   const { host, port } = local;
   if ('path' in address) throw argumentError('ERR_INVALID_ARG_VALUE', 'local', 'left out when there is a path', local);
   if (host !== undefined && !isIpLiteral(host)) {
@@ -151,6 +120,7 @@ function localFrom(local: Partial<InetAddress>, address: Address): Partial<InetA
 /** `loop.connect`. */
 export function connect(engine: Engine, options: ConnectOptions): Promise<Socket> {
   const address = addressFrom('options', options);
+  checkSpelling('options', options);
   if ('port' in address) checkInteger('port', address.port, 1, 65_535);
   checkPathSupport(engine, address, 'connect');
   const [settings, limits] = splitInitialOptions(engine, 'path' in address ? 'path' : 'tcp', options, 'connect');

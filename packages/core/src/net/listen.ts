@@ -4,16 +4,20 @@ import type { Engine } from '../engine/engine.js';
 import { Operation } from '../engine/operation.js';
 import { orThrow, unsupportedError } from '../errors.js';
 import { withResolved } from '../resolve.js';
-import { splitInitialOptions } from '../stream/options.js';
-import { addressFrom, checkFlag, checkInteger, LARGEST_INT } from '../validate.js';
+import type { AcceptChannel } from '../seam/proactor.js';
+import { SOCKET_OPTION_KEYS, splitInitialOptions } from '../stream/options.js';
+import { addressFrom, checkFlag, checkInteger, LARGEST_INT, spellChecker } from '../validate.js';
 import { StreamListener } from './listener.js';
 import { checkPathSupport } from './paths.js';
 
 const DEFAULT_BACKLOG = 4096;
 
+const checkSpelling = spellChecker([...SOCKET_OPTION_KEYS, 'backlog', 'reusePort', 'ipv6Only']);
+
 /** `loop.listen`. */
 export function listen(engine: Engine, options: ListenOptions): Promise<Listener> {
   const address = addressFrom('options', options);
+  checkSpelling('options', options);
   const { backlog = DEFAULT_BACKLOG, reusePort = false, ipv6Only = false } = options;
   checkInteger('backlog', backlog, 0, LARGEST_INT);
   checkFlag('reusePort', reusePort);
@@ -24,11 +28,8 @@ export function listen(engine: Engine, options: ListenOptions): Promise<Listener
   const [settings, limits] = splitInitialOptions(engine, 'path' in address ? 'path' : 'tcp', options, 'listen');
 
   async function open(resolved: Address): Promise<Listener> {
-    const { system } = engine;
-    const opening = system.listen(resolved, { ...settings, backlog, reusePort, ipv6Only });
-    const handle = orThrow(await opening, 'listen', resolved);
-    const bound = 'path' in resolved ? resolved : system.localAddress(handle);
-    return new StreamListener(engine, handle, Object.freeze(typeof bound === 'number' ? resolved : bound), limits);
+    const opening = engine.driver.proactor.listen(resolved, { ...settings, backlog, reusePort, ipv6Only });
+    return new StreamListener(engine, orThrow<AcceptChannel>(await opening, 'listen', resolved), limits);
   }
 
   const operation = new Operation<Listener>(engine, 'listen', address);

@@ -1,25 +1,45 @@
 import type { Address, CodedError, Options } from '../api/common.js';
 import type { ConnectionHandler, Listener, ServeOptions } from '../api/listener.js';
 import type { Socket } from '../api/socket.js';
+import { deadline } from '../engine/deadlines.js';
 import type { Engine } from '../engine/engine.js';
 import { LoopResource } from '../engine/resource.js';
-import { admit, GroupedWait, type WaitGroup } from '../engine/wait.js';
+import { admit, GroupedWait, promised, type WaitGroup } from '../engine/wait.js';
 import { cancelledError, closedError, formatAddress, systemError } from '../errors.js';
 import { List } from '../list.js';
+import { Queue } from '../queue.js';
 import { Readiness, type Watchable } from '../readiness/readiness.js';
+import type { Channel } from '../seam/channel.js';
+import { type Failure, WOULD_BLOCK } from '../seam/errno.js';
+import type { AcceptChannel, AcceptEvents } from '../seam/proactor.js';
 import { READABLE, WRITABLE } from '../seam/reactor.js';
-import type { Handle } from '../seam/system.js';
 import type { Limits } from '../stream/options.js';
-import type { StreamSocket } from '../stream/socket.js';
-import { Acceptor, type Taker } from './acceptor.js';
+import { StreamSocket } from '../stream/socket.js';
 import { type Served, Server } from './server.js';
 
-/** The public `Listener`. Its connections go to its server if it has one, and else to the accepts that wait. */
-export class StreamListener extends LoopResource implements Listener, Watchable, Taker, Served {
-  private readonly acceptor: Acceptor;
+const WILDCARDS = ['0.0.0.0', '::'];
+/** Out of descriptors, accepting would fail again at once and spin, so it pauses. In milliseconds. */
+const FIRST_PAUSE = 10;
+const LONGEST_PAUSE = 500;
+
+/**
+ * The public `Listener`. Its channel accepts only while someone wants a connection, which leaves other clients in the
+ * backlog. What arrives all the same waits in the inbox, so the two styles can take turns and an abort loses nothing.
+ */
+export class StreamListener extends LoopResource implements Listener, AcceptEvents, Watchable, Served {
+  readonly address: Address;
+  private readonly inbox = new Queue<Channel | Failure>();
   private readonly accepts: WaitGroup<Socket> = new List();
   private server: Server | undefined = undefined;
   private ownReadiness: Readiness | undefined = undefined;
+  private isOpen = true;
+  private accepting = false;
+  /** The readiness style wants one connection in the inbox. */
+  private acceptsAhead = false;
+  private pause = 0;
+  private readonly pauseEnd = deadline(() => this.refresh());
+  /** The address of every accepted socket, unless the listener is on all interfaces. */
+  private readonly local: Address | undefined;
   private markClosed!: () => void;
   readonly closed = new Promise<void>((resolve) => {
     this.markClosed = resolve;
@@ -27,13 +47,14 @@ export class StreamListener extends LoopResource implements Listener, Watchable,
 
   constructor(
     engine: Engine,
-    public handle: Handle,
-    readonly address: Address,
-    limits: Limits,
+    private readonly channel: AcceptChannel,
+    private readonly limits: Limits,
   ) {
     super(engine);
-    this.acceptor = new Acceptor(engine, handle, address, limits, this);
-    engine.setOwner(handle, this);
+    this.address = Object.freeze({ ...channel.address });
+    this.local = 'host' in this.address && WILDCARDS.includes(this.address.host) ? undefined : this.address;
+    channel.events = this;
+    engine.setOwner(channel.handle, this);
     this.register();
   }
 
@@ -50,53 +71,61 @@ export class StreamListener extends LoopResource implements Listener, Watchable,
   }
 
   accept(options?: Options): Promise<Socket> {
-    try {
+    return promised(() => {
       admit(options);
       this.checkUnserved('accept');
-    } catch (error) {
-      return Promise.reject(error);
-    }
-    const { promise } = new GroupedWait(this.accepts, this, 'accept', options);
-    this.acceptor.useCredit();
-    return promise;
+      const { promise } = new GroupedWait(this.accepts, this, 'accept', options);
+      this.refresh();
+      return promise;
+    });
   }
 
   tryAccept(): Socket | null {
     this.checkUnserved('accept');
-    const socket = this.acceptor.acceptNow();
-    if (socket === null) this.ownReadiness?.wouldBlock(READABLE);
-    return socket;
+    const result = this.inbox.shift() ?? this.channel.tryAccept?.() ?? WOULD_BLOCK;
+    if (result === WOULD_BLOCK) {
+      this.ownReadiness?.wouldBlock(READABLE);
+      this.acceptsAhead ||= !this.channel.tryAccept;
+    }
+    this.refresh();
+    if (result === WOULD_BLOCK) return null;
+    if (typeof result === 'number') throw this.errorOf(result);
+    return this.socketFor(result);
   }
 
+  /** As with `serve`, running out of descriptors is printed and waited out, since any crowd of clients can cause it. */
   async *[Symbol.asyncIterator](): AsyncIterator<Socket> {
-    while (this.handle >= 0) {
+    while (this.isOpen) {
+      this.checkUnserved('accept');
       const socket = await this.accept().catch((error: unknown) => {
-        if (this.handle >= 0) throw error;
+        if (this.isOpen) console.error(error);
       });
       if (socket) yield socket;
     }
   }
 
   async serve(handler: ConnectionHandler, options: ServeOptions = {}): Promise<void> {
-    const server = new Server(this, handler, options);
     this.checkUnserved('serve');
     if (this.accepts.size > 0) throw systemError('EBUSY', 'serve', this.address, 'an accept is waiting already');
-    this.server = server;
-    server.start();
+    this.server = new Server(this, handler, options);
+    this.server.start();
+    // Handlers never run within this call.
+    await undefined;
     this.refresh();
-    return server.done;
+    return this.server.done;
   }
 
   close(): Promise<void> {
-    if (this.handle < 0) return this.closed;
-    const { engine, handle } = this;
-    this.handle = -1;
-    this.acceptor.close();
+    if (!this.isOpen) return this.closed;
+    const { engine, channel } = this;
+    this.isOpen = false;
+    engine.deadlines.stop(this.pauseEnd);
     this.ownReadiness?.close();
     for (const wait of this.accepts.toArray()) wait.reject(cancelledError('accept'));
-    engine.disown(handle);
+    const untaken = [...this.inbox].filter((each) => typeof each !== 'number');
+    engine.disown(channel.handle);
     this.hold();
-    Promise.resolve(engine.system.close(handle)).then(() => {
+    Promise.all([channel.close(), ...untaken.map((each) => new StreamSocket(engine, each).reset())]).then(() => {
       this.release();
       this.unregister();
       this.markClosed();
@@ -105,22 +134,19 @@ export class StreamListener extends LoopResource implements Listener, Watchable,
     return this.closed;
   }
 
+  accepted(result: Channel | Failure): void {
+    this.engine.counters.events++;
+    this.pause = typeof result === 'number' ? Math.min(Math.max(this.pause * 2, FIRST_PAUSE), LONGEST_PAUSE) : 0;
+    if (this.pause > 0) this.engine.deadlines.start(this.pauseEnd, this.pause);
+    this.inbox.push(result);
+    this.refresh();
+  }
+
+  /** Hands out what is in the inbox, and starts or stops the channel. Call it when anyone's wish may have changed. */
   refresh(): void {
-    if (this.handle >= 0) this.acceptor.refresh();
-  }
-
-  wantsConnection(): boolean {
-    return this.handle >= 0 && (this.server ? this.server.wantsConnection() : this.accepts.size > 0);
-  }
-
-  accepted(socket: StreamSocket): void {
-    if (this.server) this.server.accepted(socket);
-    else this.accepts.first?.resolve(socket);
-  }
-
-  acceptFailed(error: CodedError): void {
-    if (this.server) this.server.acceptFailed(error);
-    else this.accepts.first?.reject(error);
+    while (this.inbox.length > 0 && this.isWanted()) this.handOut(this.inbox.shift() as Channel | Failure);
+    this.ownReadiness?.refresh();
+    this.updateChannel();
   }
 
   readiness(): Readiness {
@@ -129,16 +155,54 @@ export class StreamListener extends LoopResource implements Listener, Watchable,
     return this.ownReadiness;
   }
 
+  watch(directions: number): void {
+    this.acceptsAhead = (directions & READABLE) !== 0;
+    this.updateChannel();
+  }
+
   knownEvents(): number {
-    return 0;
+    return this.inbox.length > 0 ? READABLE : 0;
   }
 
   blockedDirections(): number {
     return WRITABLE;
   }
 
+  private isWanted(): boolean {
+    return this.isOpen && (this.server ? this.server.wantsConnection() : this.accepts.size > 0);
+  }
+
+  private updateChannel(): void {
+    const isWanted = this.isWanted() || (this.acceptsAhead && this.inbox.length === 0);
+    const accepting = isWanted && !this.pauseEnd.isRunning;
+    if (!this.isOpen || accepting === this.accepting) return;
+    this.accepting = accepting;
+    if (accepting) this.channel.startAccepting();
+    else this.channel.stopAccepting();
+  }
+
+  private handOut(result: Channel | Failure): void {
+    const { server } = this;
+    const wait = this.accepts.first;
+    if (typeof result !== 'number') {
+      const socket = this.socketFor(result);
+      if (server) server.accepted(socket);
+      else wait?.resolve(socket);
+    } else if (server) server.report(this.errorOf(result));
+    else wait?.reject(this.errorOf(result));
+  }
+
+  private socketFor(channel: Channel): StreamSocket {
+    this.engine.counters.accepts++;
+    return new StreamSocket(this.engine, channel, this.limits, this.local);
+  }
+
+  private errorOf(failure: Failure): CodedError {
+    return systemError(failure, 'accept', this.address);
+  }
+
   private checkOpen(syscall: string): void {
-    if (this.handle < 0) throw closedError(syscall, 'listener');
+    if (!this.isOpen) throw closedError(syscall, 'listener');
   }
 
   private checkUnserved(syscall: string): void {

@@ -1,16 +1,16 @@
-import type { CodedError } from '../api/common.js';
 import type { ConnectionHandler, ServeOptions } from '../api/listener.js';
 import type { Socket } from '../api/socket.js';
-import { currentContext } from '../engine/context.js';
+import { Context } from '../engine/context.js';
 import { deadline } from '../engine/deadlines.js';
 import { type Follower, followResult } from '../engine/followers.js';
 import type { LoopResource } from '../engine/resource.js';
 import { type Abortable, follow, unfollow } from '../engine/signals.js';
+import { errorCode } from '../errors.js';
 import { List } from '../list.js';
 import { isCausedByClosing, printUnlessCausedByPeer, reportTo } from '../reporting.js';
-import type { StreamSocket } from '../stream/socket.js';
-import { checkDuration, checkLimit, checkObject, checkSignal, checkType } from '../validate.js';
-import type { Taker } from './acceptor.js';
+import { streamBehind } from '../stream/socket.js';
+import type { Stream } from '../stream/stream.js';
+import { checkDuration, checkKeys, checkLimit, checkSignal, checkType } from '../validate.js';
 
 const DEFAULT_GRACE = 30_000;
 
@@ -20,44 +20,60 @@ export interface Served extends LoopResource {
   refresh(): void;
 }
 
-/** One socket being served. It ends a microtask after its handler, whose own reactions to that promise come first. */
-class Connection implements Follower {
+/**
+ * One socket being served, until its descriptor is gone. It is its handler's async context, so that one connection's
+ * `enterWith` cannot reach the next. It acts a microtask after its handler, whose own reactions to that promise come first.
+ */
+class Connection extends Context implements Follower {
   earlier: Connection | undefined = undefined;
   later: Connection | undefined = undefined;
 
   constructor(
     private readonly server: Server,
-    readonly socket: StreamSocket,
-  ) {}
+    readonly socket: Socket,
+    readonly stream: Stream,
+  ) {
+    super();
+  }
 
   async succeeded(): Promise<void> {
     await undefined;
     try {
-      await this.socket.close();
+      await this.stream.close();
     } catch (error) {
-      return this.failed(error);
+      this.server.report(error, this.socket);
     }
-    this.server.forget(this);
+    this.end();
   }
 
   async failed(error: unknown): Promise<void> {
+    if (this.server.isOwnAbort(error)) return this.succeeded();
     await undefined;
     this.server.report(error, this.socket);
-    await this.socket.reset();
-    this.server.forget(this);
+    // A close that has begun was meant to deliver what is queued.
+    if (this.stream.isOpen) this.stream.reset();
+    this.end();
+  }
+
+  private end(): void {
+    if (!this.server.listening) this.stream.closer?.hurry();
+    this.stream.whenReleased(() => {
+      this.emitDestroy();
+      this.server.forget(this);
+    });
   }
 }
 
 /** `listener.serve`. */
-export class Server implements Taker, Abortable {
+export class Server implements Abortable {
   readonly done: Promise<void>;
+  listening = true;
   private finish!: () => void;
   private readonly connections = new List<Connection>();
   private readonly stopping = new AbortController();
-  private readonly context = currentContext();
+  private readonly context: Context;
   private readonly graceEnd = deadline(() => this.resetAll());
   private readonly options: Required<Omit<ServeOptions, 'signal'>> & Pick<ServeOptions, 'signal'>;
-  private listening = true;
   private listenerClosed = false;
 
   constructor(
@@ -66,13 +82,14 @@ export class Server implements Taker, Abortable {
     options: ServeOptions,
   ) {
     checkType('handler', handler, 'function');
-    checkObject('options', options);
+    checkKeys('options', options, ['onError', 'signal', 'grace', 'maxConnections']);
     const { onError = this.printError, signal, grace = DEFAULT_GRACE, maxConnections = Infinity } = options;
     checkType('onError', onError, 'function');
     checkSignal(signal);
     checkDuration('grace', grace);
     checkLimit('maxConnections', maxConnections);
     this.options = { onError, signal, grace, maxConnections };
+    this.context = new Context();
     this.done = new Promise((resolve) => {
       this.finish = resolve;
     });
@@ -91,16 +108,12 @@ export class Server implements Taker, Abortable {
     return this.connections.size < this.options.maxConnections;
   }
 
-  accepted(socket: StreamSocket): void {
-    const connection = new Connection(this, socket);
+  accepted(socket: Socket): void {
+    const stream = streamBehind(socket) as Stream;
+    const connection = this.context.runInAsyncScope(() => new Connection(this, socket, stream));
+    stream.isServed = true;
     this.connections.add(connection);
-    // A context of its own, so that one connection's `enterWith` cannot reach the next.
-    const context = this.context.runInAsyncScope(currentContext);
-    context.runInAsyncScope(this.run, this, connection);
-  }
-
-  acceptFailed(error: CodedError): void {
-    this.report(error);
+    connection.runInAsyncScope(this.run, this, connection);
   }
 
   abort(signal: AbortSignal): void {
@@ -112,17 +125,24 @@ export class Server implements Taker, Abortable {
     this.listener.engine.deadlines.start(this.graceEnd, this.options.grace);
   }
 
+  /** Whether a handler has only obeyed the signal that it was given. */
+  isOwnAbort(error: unknown): boolean {
+    const { aborted, reason } = this.stopping.signal;
+    return aborted && (error === reason || (errorCode(error) === 'ABORT_ERR' && (error as Error).cause === reason));
+  }
+
   /** The listener is closing, and `closing` says when it has. */
   stopListening(closing: Promise<void>): void {
     this.listening = false;
     this.listener.release();
+    for (const { stream } of this.connections.toArray()) stream.closer?.hurry();
     closing.then(() => {
       this.listenerClosed = true;
       this.finishIfDone();
     });
   }
 
-  /** A connection is over, and its socket is closed. */
+  /** A connection is over, and its descriptor is gone. */
   forget(connection: Connection): void {
     this.connections.remove(connection);
     if (this.listening) this.listener.refresh();
@@ -144,7 +164,7 @@ export class Server implements Taker, Abortable {
 
   private resetAll(): void {
     this.listener.release();
-    for (const { socket } of this.connections.toArray()) socket.reset();
+    for (const { stream } of this.connections.toArray()) stream.reset();
   }
 
   private finishIfDone(): void {
@@ -152,11 +172,14 @@ export class Server implements Taker, Abortable {
     if (this.graceEnd.isRunning) this.listener.release();
     this.listener.engine.deadlines.stop(this.graceEnd);
     if (this.options.signal) unfollow(this.options.signal, this);
+    this.context.emitDestroy();
     this.finish();
   }
 
-  /** Being interrupted is what a handler should expect once the server is stopping. */
-  private readonly printError = (error: unknown, _socket?: Socket): void => {
-    if (this.listening || !isCausedByClosing(error)) printUnlessCausedByPeer(error);
+  /** A handler should expect to be interrupted once the server is stopping, or the program has reset its socket. */
+  private readonly printError = (error: unknown, socket?: Socket): void => {
+    const stream = streamBehind(socket);
+    const expectsInterruption = !this.listening || stream?.reader.isCutOff;
+    if (!(expectsInterruption && isCausedByClosing(error))) printUnlessCausedByPeer(error, stream);
   };
 }

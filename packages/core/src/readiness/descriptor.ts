@@ -3,12 +3,12 @@ import type { Engine } from '../engine/engine.js';
 import { LoopResource } from '../engine/resource.js';
 import { EDGE, FOREIGN } from '../seam/reactor.js';
 import type { Handle } from '../seam/system.js';
-import { Readiness, type Watchable } from './readiness.js';
+import { ReactorWatch, Readiness, type Watchable } from './readiness.js';
 import { ResourceWatcher } from './watcher.js';
 
 /** A descriptor that someone else owns, for as long as it is watched. */
 export class ForeignDescriptor extends LoopResource implements Watchable {
-  private readonly ownReadiness: Readiness;
+  private readonly subscription: ReactorWatch;
 
   constructor(
     engine: Engine,
@@ -16,7 +16,7 @@ export class ForeignDescriptor extends LoopResource implements Watchable {
     readonly identity: string,
   ) {
     super(engine);
-    this.ownReadiness = new Readiness(this);
+    this.subscription = new ReactorWatch(handle, new Readiness(this));
     engine.setOwner(handle, this);
   }
 
@@ -33,7 +33,11 @@ export class ForeignDescriptor extends LoopResource implements Watchable {
   }
 
   readiness(): Readiness {
-    return this.ownReadiness;
+    return this.subscription.readiness;
+  }
+
+  watch(interest: number): void {
+    if (this.handle >= 0) this.engine.interests.set(this.subscription, interest);
   }
 
   knownEvents(): number {
@@ -50,7 +54,7 @@ export class ForeignDescriptor extends LoopResource implements Watchable {
     if (handle < 0) return;
     this.handle = -1;
     this.engine.disown(handle);
-    this.ownReadiness.close();
+    this.readiness().close();
   }
 }
 
@@ -58,7 +62,7 @@ export class ForeignDescriptor extends LoopResource implements Watchable {
 export class DescriptorWatcher extends ResourceWatcher {
   private readonly edge: boolean;
 
-  constructor(descriptor: ForeignDescriptor, trigger: Trigger, handler: (event: WatchEvent) => void) {
+  constructor(private readonly descriptor: ForeignDescriptor, trigger: Trigger, handler: (event: WatchEvent) => void) {
     const edge = trigger === 'edge';
     super(descriptor, edge ? 'level' : trigger, handler, edge ? FOREIGN | EDGE : FOREIGN);
     this.edge = edge;
@@ -68,7 +72,7 @@ export class DescriptorWatcher extends ResourceWatcher {
     super.update(interest);
     if (!this.edge) return;
     // Registering afresh makes the reactor report what is ready already.
-    this.engine.interests.drop(this.target.handle);
+    this.engine.interests.drop(this.descriptor.handle);
     this.target.readiness().refresh();
   }
 

@@ -1,7 +1,7 @@
 import type { Options } from '../api/common.js';
 import { DIRECTIONS, Subscription } from '../engine/interests.js';
 import type { LoopResource } from '../engine/resource.js';
-import type { Task } from '../engine/turns.js';
+import type { Task } from '../seam/backend.js';
 import { GroupedWait, type Wait, type WaitGroup } from '../engine/wait.js';
 import { cancelledError, systemError } from '../errors.js';
 import { List } from '../list.js';
@@ -11,8 +11,8 @@ import type { Handle } from '../seam/system.js';
 
 /** A resource that can be watched. */
 export interface Watchable extends LoopResource {
-  /** -1 once the handle is closed. */
-  readonly handle: Handle;
+  /** Replaces the directions, with any mode bits, that the backend reports to `Readiness.ready`. */
+  watch(interest: number): void;
   /** Its one `Readiness`, made on first use. Throws `EBADF` if the resource is closed. */
   readiness(): Readiness;
   /** The events that hold whatever the kernel says, such as `READABLE` while something is buffered. */
@@ -32,7 +32,7 @@ export interface Observer {
 }
 
 /** The readiness style for one resource: joins what the kernel reports with what the resource knows itself. */
-export class Readiness extends Subscription implements Task {
+export class Readiness implements Task {
   scheduled = false;
   observer: Observer | undefined = undefined;
   /** The events that the observer is being told of at this moment. */
@@ -41,9 +41,7 @@ export class Readiness extends Subscription implements Task {
   private readers: WaitGroup<void> | undefined = undefined;
   private writers: WaitGroup<void> | undefined = undefined;
 
-  constructor(private readonly resource: Watchable) {
-    super(resource.handle);
-  }
+  constructor(private readonly resource: Watchable) {}
 
   /** Resolves when `direction` is ready; always in a later round, so that a loop of these cannot starve others. */
   wait(direction: number, options?: Options): Promise<void> {
@@ -65,9 +63,8 @@ export class Readiness extends Subscription implements Task {
     const wanted = this.wanted();
     const known = wanted & resource.knownEvents() & DIRECTIONS;
     if (known) resource.engine.turns.schedule(this);
-    if (resource.handle < 0) return;
     const interest = wanted & ~known & ~resource.blockedDirections();
-    resource.engine.interests.set(this, interest & DIRECTIONS ? interest : 0);
+    resource.watch(interest & DIRECTIONS ? interest : 0);
   }
 
   /** Call this when a `try…` call gives `null`. */
@@ -91,6 +88,7 @@ export class Readiness extends Subscription implements Task {
   }
 
   ready(reported: number, failure?: Failure): void {
+    if (reported !== 0) this.resource.engine.counters.events++;
     if (failure !== undefined) this.rejectAll((syscall) => systemError(failure, syscall));
     const events = (reported & ~this.resource.blockedDirections()) | this.resource.knownEvents();
     if (events & READABLE) while (this.readers?.first) this.readers.first.resolve();
@@ -104,7 +102,7 @@ export class Readiness extends Subscription implements Task {
     }
     // Asking a reactor that has refused would only fail again, so the watcher hears of it once.
     if (failure === undefined) this.refresh();
-    else this.resource.engine.interests.set(this, 0);
+    else this.resource.watch(0);
   }
 
   /** The resource is closing: its waits are cancelled and its watcher is closed. */
@@ -124,5 +122,19 @@ export class Readiness extends Subscription implements Task {
 
   private wanted(): number {
     return (this.readers?.size ? READABLE : 0) | (this.writers?.size ? WRITABLE : 0) | (this.observer?.interest ?? 0);
+  }
+}
+
+/** Joins the `Readiness` of a resource that has no channel, such as a datagram socket, straight to the reactor. */
+export class ReactorWatch extends Subscription {
+  constructor(
+    handle: Handle,
+    readonly readiness: Readiness,
+  ) {
+    super(handle);
+  }
+
+  ready(events: number, failure?: Failure): void {
+    this.readiness.ready(events, failure);
   }
 }

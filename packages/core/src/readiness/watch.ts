@@ -2,6 +2,7 @@ import type { WatchEvent, Watcher, WatchOptions } from '../api/watcher.js';
 import type { Engine } from '../engine/engine.js';
 import { LoopResource } from '../engine/resource.js';
 import { argumentError, systemError, unsupportedError } from '../errors.js';
+import { streamBehind } from '../stream/socket.js';
 import { checkInteger, checkType, LARGEST_INT } from '../validate.js';
 import { DescriptorWatcher, ForeignDescriptor } from './descriptor.js';
 import type { Watchable } from './readiness.js';
@@ -45,7 +46,7 @@ export function watch(
   checkType('handler', handler, 'function');
   engine.checkOpen('watch');
 
-  const resource = typeof target === 'number' ? resolveDescriptor(engine, target, trigger === 'edge') : target;
+  const resource = typeof target === 'number' ? resolveDescriptor(engine, target, trigger === 'edge') : (streamBehind(target) ?? target);
   if (!isWatchable(resource)) {
     throw argumentError('ERR_INVALID_ARG_TYPE', 'target', 'a socket, a listener or a descriptor', target);
   }

@@ -1,10 +1,10 @@
 import type { Trigger, WatchEvent, Watcher, WatchInterest } from '../api/watcher.js';
-import { currentContext } from '../engine/context.js';
+import { Context } from '../engine/context.js';
 import { LoopResource } from '../engine/resource.js';
 import { closedError } from '../errors.js';
 import { throwLater } from '../reporting.js';
 import { ERROR, HANGUP, READABLE, WRITABLE } from '../seam/reactor.js';
-import { checkFlag, checkObject } from '../validate.js';
+import { checkFlag, checkKeys } from '../validate.js';
 import type { Observer, Readiness, Watchable } from './readiness.js';
 
 /** Every event there can be, by its bits, so that delivering one allocates nothing. */
@@ -19,7 +19,7 @@ const EVENTS: readonly WatchEvent[] = Array.from({ length: 16 }, (_, bits) =>
 
 /** Checks an interest, and gives its bits. */
 export function directionsOf(interest: WatchInterest): number {
-  checkObject('interest', interest);
+  checkKeys('interest', interest, ['readable', 'writable', 'trigger']);
   checkFlag('readable', interest.readable);
   checkFlag('writable', interest.writable);
   return (interest.readable ? READABLE : 0) | (interest.writable ? WRITABLE : 0);
@@ -32,7 +32,7 @@ export class ResourceWatcher extends LoopResource implements Watcher, Observer {
   protected closed = false;
   private asked = 0;
   private readonly readiness: Readiness;
-  private readonly context = currentContext();
+  private readonly context = new Context();
 
   constructor(
     protected readonly target: Watchable,
@@ -92,6 +92,7 @@ export class ResourceWatcher extends LoopResource implements Watcher, Observer {
     this.ask(0);
     this.readiness.observer = undefined;
     this.unregister();
+    this.context.emitDestroy();
   }
 
   private ask(directions: number): void {

@@ -87,8 +87,13 @@ export interface Channel {
   watch?(directions: number): void;
   /** Writes at once, with no send under way: the count, a failure, or `WOULD_BLOCK`, which no event follows. */
   trySend?(bytes: Uint8Array, length: number): Result;
-  /** The failure that has ended the connection, or 0. It lets a reset be noticed while nothing is being received. */
-  takeFailure?(): Failure | 0;
+  /**
+   * The failure that has ended the connection, 0 if it stands, or `undefined` if that cannot be told. It lets a reset
+   * be noticed while nothing is being received.
+   */
+  takeFailure?(): Failure | 0 | undefined;
+  /** The process is leaving, so no task will run again. Hands on what the channel still holds, without waiting. */
+  flushAtExit?(): void;
 
   // Each of the rest belongs to a capability, and is described with the method of `System` that it stands for.
   duplicate?(): Result;

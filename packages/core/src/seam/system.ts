@@ -55,7 +55,7 @@ export interface System {
   accept(listener: Handle): Result;
   /** Starts to connect. The reactor reports the handle as writable once that has succeeded or failed. */
   connect(address: Address, settings: StreamSettings, local?: InetAddress): Result;
-  /** 0 when connected, `WOULD_BLOCK` while still trying, or why it failed. Asked later, it may tell of a reset. */
+  /** 0 when connected, `WOULD_BLOCK` while still trying, or why it failed. */
   connectResult(handle: Handle): Result;
   /** Two connected streams of kind `path`. */
   pair(): Awaitable<[Handle, Handle] | Failure>;
@@ -78,6 +78,8 @@ export interface System {
   remoteAddress(handle: Handle): Address | Failure;
   configure(handle: Handle, settings: StreamSettings): Result;
 
+  /** The failure that has ended a TCP connection, or 0. Later calls may then see only the end of the stream. */
+  takeFailure?(handle: Handle): Failure | 0;
   /** Gives the `descriptors` capability. */
   inspect?(fd: number): DescriptorInfo | Failure;
   /** Gives `adopt`. The handle owns the descriptor from here on. */

@@ -1,182 +1,194 @@
 import type { CodedError, Options } from '../api/common.js';
-import { deadline } from '../engine/deadlines.js';
-import { cancelledError, systemError } from '../errors.js';
+import { abortError, cancelledError } from '../errors.js';
+import type { Channel } from '../seam/channel.js';
 import { WOULD_BLOCK } from '../seam/errno.js';
-import type { Consumer } from './read/consumer.js';
-import type { Stream } from './stream.js';
-import { Completion } from './write/completion.js';
-import type { Job } from './write/entry.js';
-import { canHalfClose } from './write/shutdown.js';
+import { DeliveryPoll, PATIENCE, SHORT_PATIENCE } from './patience.js';
+import type { Reader } from './read/reader.js';
+import { type Job, WriteWait } from './write/entry.js';
+import type { Writer, WriterHost } from './write/writer.js';
 
-// All in milliseconds.
-const PATIENCE = 30_000;
-/** A peer that has sent nothing for this long counts as idle. */
+/** A peer that has sent nothing for this many milliseconds counts as idle. */
 const QUIET = 50;
-/** How long a peer that has acknowledged everything and keeps talking gets to read it, before it is cut off. */
-const COURTESY = 2_000;
-const FIRST_CHECK = 4;
-const SLOWEST_CHECK = 250;
 
 const discarded = Buffer.allocUnsafeSlow(64 * 1024);
 
-/**
- * `socket.close`. It sends what is queued, and then lingers: closing over unread input, or before later input, makes
- * the kernel reset the connection and drop what it has not yet delivered. So input is discarded until the peer has
- * everything or has finished. If the peer is idle the caller is let go early, and the lingering goes on without it.
- */
-export class Closer extends Completion implements Job, Consumer {
-  readonly buffer = discarded;
-  private readonly deadline = deadline(() => this.expire());
-  private lingering = false;
-  private holdsInBackground = false;
-  private interval = FIRST_CHECK;
-  private lastInput = -Infinity;
-  private lastProgress = 0;
-  private progress = Number.NaN;
+/** What closing needs of its stream. */
+export interface CloserHost extends WriterHost {
+  readonly reader: Reader;
+  readonly writer: Writer;
+  readonly bytesRead: number;
+  readonly isSocket: boolean;
+  readonly canHalfClose: boolean;
+  readonly hasQueuedWrites: boolean;
+  readonly writeFailure: Error | undefined;
+  hasSentEnd: boolean;
+  undelivered(): number;
+  lookForLoss(): void;
+  giveUpChannel(how: 'close' | 'reset'): void;
+  whenReleased(callback: () => void): void;
+  closeSettled(error: unknown): void;
+}
 
-  constructor(
-    stream: Stream,
-    private readonly options: Options | undefined,
-  ) {
+/**
+ * `socket.close`. It sends what is queued, and then lingers. If a TCP socket is closed while input is unread, or input
+ * comes later, the kernel resets the connection and drops all that it has not delivered. So the socket stays open, and
+ * its input is discarded, until the peer has acknowledged everything. If the peer is idle the caller is let go early,
+ * and the lingering goes on without it.
+ */
+export class Closer extends WriteWait<void, CloserHost> implements Job {
+  private phase: 'sending' | 'lingering' | 'over' = 'sending';
+  private poll: DeliveryPoll | undefined = undefined;
+  /** `bytesRead` at the last check, and when it last grew. */
+  private seenInput: number;
+  private lastInput = -Infinity;
+  private startedAt = 0;
+  private holding = false;
+  private hurried = false;
+
+  /** Must be made before the stream drops its inbox. */
+  constructor(stream: CloserHost, options: Options | undefined) {
     super(stream, 'close', options);
+    this.seenInput = stream.bytesRead - stream.reader.size;
+    if (options?.ref === false) stream.unref();
   }
 
-  start(): void {
+  start(signal: AbortSignal | undefined): void {
     const stream = this.owner;
-    if (stream.reader.hasBytes) this.take();
-    stream.beginClosing();
-    if (stream.writeFailure) this.cancel(stream.writeFailure);
-    else if (stream.hasQueuedWrites) this.waitForWrites();
-    else this.linger();
+    const failure = signal?.aborted ? abortError(signal) : stream.writeFailure;
+    if (failure) {
+      this.cancel(failure);
+    } else if (stream.hasQueuedWrites || stream.channel?.mustShutDown) {
+      // A proactor's cancellation can then go down with the writes.
+      stream.reader.stopReceiving();
+      stream.writer.enqueue(this);
+      this.polling().again();
+    } else {
+      this.run();
+    }
   }
 
   /** All that was queued has gone. */
-  run(): void {
-    this.owner.writer.finishJob(this);
-    this.linger();
+  run(): boolean {
+    const stream = this.owner;
+    const { channel, reader } = stream;
+    if (channel?.mustShutDown && !this.sendEnd(channel)) return false;
+    this.phase = 'lingering';
+    if (stream.canHalfClose) reader.receiveNow(discarded);
+    this.poll?.hasten();
+    this.check();
+    return true;
+  }
+
+  /** Decides whether to go on waiting. It runs when something has changed, and at intervals. */
+  check(): void {
+    const stream = this.owner;
+    if (this.phase === 'over') return;
+    const undelivered = stream.undelivered();
+    // Once the peer has finished, no receive is left to learn of a reset.
+    if (undelivered > 0 && stream.reader.outcome) stream.lookForLoss();
+    if (stream.writeFailure) return this.cancel(stream.writeFailure);
+    if (stream.channel === undefined) return this.complete();
+
+    const now = stream.engine.clock.now();
+    if (stream.bytesRead !== this.seenInput) this.lastInput = now;
+    this.seenInput = stream.bytesRead;
+    const isPeerDone = stream.reader.outcome !== undefined || !stream.canHalfClose;
+    const silence = isPeerDone ? Infinity : now - this.lastInput;
+    const isLingering = this.phase === 'lingering';
+    if (isLingering && (undelivered === 0 ? silence >= QUIET : undelivered < 0 && isPeerDone)) return this.complete();
+
+    if (isLingering && !stream.hasSentEnd) {
+      this.sendEnd(stream.channel);
+      // A peer on the same host has answered that by now.
+      return this.check();
+    }
+    const stalled = this.polling().stalledFor(stream.bytesWritten - undelivered);
+    if (stalled >= PATIENCE) return this.giveUp();
+    if (isLingering) {
+      // A peer that has everything and keeps talking gets a while to read it. So does one of which we cannot tell.
+      const hasHadItsTime = undelivered === 0 || (undelivered < 0 && this.hurried && silence >= SHORT_PATIENCE);
+      if (hasHadItsTime && stalled >= SHORT_PATIENCE) return this.complete();
+      if (silence >= QUIET && (undelivered < 0 || now - this.startedAt >= QUIET)) this.letCallerGo(undelivered);
+    }
+    // This also frees a peer that will not read until its own writes have gone. Other processes may share a pipe.
+    if (stream.isSocket) stream.reader.discardInput();
+    this.polling().again(this.settled ? undefined : QUIET / 2);
+  }
+
+  /** Someone waits for the socket to be gone, so it keeps the process alive, and a mere doubt does not delay it long. */
+  hurry(): void {
+    this.hurried = true;
+    this.holdProcess();
   }
 
   /** Resets, so that the peer cannot take a part of the stream for the whole. */
   cancel(error: Error): void {
-    const stream = this.owner;
-    this.stop();
-    if (stream.hasQueuedWrites) stream.writer.fail(error);
-    stream.giveUpHandle('reset');
-    stream.whenReleased(() => this.reject(error));
+    if (this.phase === 'over') return;
+    this.end('reset', error);
   }
 
   override abandon(error: CodedError): void {
-    if (this.owner.handle >= 0) this.cancel(error);
+    this.cancel(error);
   }
 
   /** `reset` has been called meanwhile. */
   interrupt(): void {
-    if (this.owner.handle >= 0) this.cancel(cancelledError('close'));
+    this.cancel(cancelledError('close'));
+  }
+
+  private polling(): DeliveryPoll {
+    if (this.poll === undefined) {
+      this.startedAt = this.owner.engine.clock.now();
+      this.poll = new DeliveryPoll(this.owner.engine, () => this.check());
+    }
+    return this.poll;
+  }
+
+  /** Gives `false` if it must wait for room. A peer that has gone makes it fail, which by itself loses nothing. */
+  private sendEnd(channel: Channel): boolean {
+    const stream = this.owner;
+    const result = stream.hasSentEnd ? 0 : channel.shutdown();
+    if (result === WOULD_BLOCK && channel.mustShutDown) return stream.writer.recordForJob(result, 'close');
+    stream.hasSentEnd = true;
+    if (result < 0) stream.writeErrorOf(result, 'close');
+    return true;
+  }
+
+  private giveUp(): void {
+    if (this.settled) this.complete();
+    else this.owner.giveUpOnPeer('ETIMEDOUT', 'close', `the peer took nothing for ${PATIENCE} ms`);
+  }
+
+  private letCallerGo(undelivered: number): void {
+    if (this.settled) return;
+    if (undelivered > 0) this.holdProcess();
+    this.resolve();
+    this.owner.closeSettled(undefined);
+  }
+
+  private holdProcess(): void {
+    if (this.holding || this.phase === 'over') return;
+    this.holding = true;
+    this.owner.hold();
   }
 
   /** Leaves the rest to the kernel. */
-  complete(): void {
-    this.stop();
-    this.owner.giveUpHandle('close');
-    this.owner.whenReleased(() => this.resolve());
+  private complete(): void {
+    if (this.phase !== 'over') this.end('close', undefined);
   }
 
-  take(): void {
-    this.lastInput = this.owner.engine.clock.now();
-  }
-
-  /** No more input can come, so there is no more risk. */
-  conclude(): void {
-    if (this.lingering) this.complete();
-  }
-
-  expire(): void {
+  private end(how: 'close' | 'reset', error: Error | undefined): void {
     const stream = this.owner;
-    const now = stream.engine.clock.now();
-    const unacknowledged = this.unacknowledged();
-    const progress = stream.bytesWritten - unacknowledged;
-    if (progress !== this.progress) this.lastProgress = now;
-    this.progress = progress;
-    const stalled = now - this.lastProgress;
-    const quiet = now - this.lastInput >= QUIET;
-
-    if (this.lingering && unacknowledged === 0 && (quiet || stalled >= COURTESY)) {
-      this.complete();
-    } else if (stalled < PATIENCE) {
-      if (this.lingering && quiet && this.interval > QUIET) this.letCallerGo(unacknowledged);
-      this.discardInput();
-      this.interval = Math.min(this.interval * 2, this.settled ? SLOWEST_CHECK : QUIET + 1);
-      stream.engine.deadlines.start(this.deadline, this.interval);
-    } else if (this.settled) {
-      this.complete();
-    } else {
-      this.cancel(systemError('ETIMEDOUT', 'close', stream.remoteAddress, `the peer took nothing for ${PATIENCE} ms`));
-    }
-  }
-
-  private waitForWrites(): void {
-    // A proactor's cancellation can then go down with the writes.
-    this.owner.reader.stopReceiving();
-    this.owner.writer.enqueue(this);
-    this.owner.engine.deadlines.start(this.deadline, FIRST_CHECK * 4);
-  }
-
-  private linger(): void {
-    const stream = this.owner;
-    this.lingering = true;
-    if (stream.reader.hasBytes) this.take();
-    const mayGetInput = this.mayGetInput();
-    const unacknowledged = mayGetInput ? this.unacknowledged() : 0;
-    const idle = this.lastInput === -Infinity;
-    if (!mayGetInput || (idle && unacknowledged === 0)) {
-      this.complete();
-      return;
-    }
-    stream.engine.system.shutdown(stream.handle);
-    this.discardInput();
-    this.interval = FIRST_CHECK;
-    stream.engine.deadlines.start(this.deadline, this.interval);
-    if (idle && unacknowledged < 0) this.letCallerGo(unacknowledged);
-  }
-
-  /** Looks for unread input, and says whether there can be any more. */
-  private mayGetInput(): boolean {
-    const stream = this.owner;
-    if (stream.handle < 0 || stream.reader.outcome || !canHalfClose(stream)) return false;
-    const unread = stream.engine.system.read(stream.handle, discarded, 0, discarded.length);
-    if (unread > 0) this.take();
-    else if (unread < 0 && unread !== WOULD_BLOCK) stream.failure ??= stream.errorOf(unread, 'close');
-    return unread > 0 || unread === WOULD_BLOCK;
-  }
-
-  /** Negative where the system cannot tell. What a Unix socket has written is with its peer at once. */
-  private unacknowledged(): number {
-    const stream = this.owner;
-    const matters = stream.streamKind === 'tcp' && stream.bytesWritten > 0 && stream.handle >= 0;
-    return matters ? stream.engine.system.unacknowledged(stream.handle) : 0;
-  }
-
-  /** This also frees a peer that will not read until its own writes have gone. Other processes may share a pipe. */
-  private discardInput(): void {
-    const { reader, isSocket } = this.owner;
-    if (reader.consumer === this || reader.outcome || !isSocket) return;
-    reader.unsuspend();
-    reader.attach(this);
-  }
-
-  private letCallerGo(unacknowledged: number): void {
-    if (this.settled) return;
-    // Bytes that are known to be undelivered would be at risk again if the process left.
-    this.holdsInBackground = unacknowledged > 0 && this.options?.ref !== false;
-    if (this.holdsInBackground) this.owner.hold();
-    this.resolve();
-  }
-
-  private stop(): void {
-    const stream = this.owner;
-    stream.engine.deadlines.stop(this.deadline);
-    stream.reader.detach(this);
-    if (this.holdsInBackground) stream.release();
-    this.holdsInBackground = false;
+    this.phase = 'over';
+    this.poll?.stop();
+    if (error && stream.hasQueuedWrites) stream.writer.fail(error);
+    stream.giveUpChannel(how);
+    if (this.holding) stream.release();
+    stream.whenReleased(() => {
+      if (this.settled) return;
+      if (error) this.reject(error);
+      else this.resolve();
+      stream.closeSettled(error);
+    });
   }
 }

@@ -3,10 +3,18 @@ import type { Engine } from '../engine/engine.js';
 import { unsupportedError } from '../errors.js';
 import type { StreamKind, StreamSettings } from '../seam/system.js';
 import { checkDuration, checkFlag, checkInteger, checkLimit, checkObject, LARGEST_INT } from '../validate.js';
-import { IdleTimer } from './idle-timer.js';
-import type { Stream } from './stream.js';
 
 const DEFAULT_KEEP_ALIVE = 60_000;
+
+export const SOCKET_OPTION_KEYS: readonly (keyof SocketOptions)[] = [
+  'noDelay',
+  'keepAlive',
+  'idleTimeout',
+  'maxQueuedBytes',
+  'sendBufferSize',
+  'receiveBufferSize',
+  'acceptDescriptors',
+];
 
 /** The socket options that the loop keeps itself. */
 export type Limits = Pick<SocketOptions, 'idleTimeout' | 'maxQueuedBytes'>;
@@ -57,11 +65,4 @@ export function splitInitialOptions(
   const split = splitOptions(engine, kind, options, syscall);
   if (kind === 'tcp') split[0].noDelay ??= true;
   return split;
-}
-
-export function applyLimits(stream: Stream, { idleTimeout, maxQueuedBytes }: Limits): void {
-  if (maxQueuedBytes !== undefined) stream.extras.maxQueuedBytes = maxQueuedBytes;
-  if (idleTimeout === undefined) return;
-  stream.extras.idleTimer?.stop();
-  stream.extras.idleTimer = idleTimeout > 0 ? new IdleTimer(stream, idleTimeout) : undefined;
 }

@@ -10,14 +10,14 @@ import type {
   WriteData,
 } from '../api/socket.js';
 import type { Engine } from '../engine/engine.js';
-import { admit, handled, rejected } from '../engine/wait.js';
-import { abortError, argumentError, cancelledError, orThrow } from '../errors.js';
+import { labelOf } from '../engine/opened.js';
+import { admit, promised, rejected } from '../engine/wait.js';
+import { argumentError, orThrow } from '../errors.js';
+import type { Channel } from '../seam/channel.js';
 import { READABLE, WRITABLE } from '../seam/reactor.js';
-import type { Handle, StreamKind } from '../seam/system.js';
-import { attachedLength, byteLengthOf, checkOptions, checkReadBuffer, checkType } from '../validate.js';
-import { Closer } from './closer.js';
-import { applyLimits, type Limits, splitOptions } from './options.js';
-import { getOption, peerCredentials, setOption, tcpInfo } from './raw.js';
+import { attachedLength, byteLengthOf, checkKeys, checkOptions, checkReadBuffer, checkType } from '../validate.js';
+import { getOption, peerCredentials, setOption, tcpInfo } from './kernel-details.js';
+import { type Limits, SOCKET_OPTION_KEYS, splitOptions } from './options.js';
 import { BufferRead, ChunkIterator } from './read/reads.js';
 import { Receiver } from './read/receiver.js';
 import { Stream } from './stream.js';
@@ -27,79 +27,96 @@ import { Pipe } from './transfer/pipe.js';
 import { sendFile } from './transfer/send-file.js';
 import { shutdown } from './write/shutdown.js';
 
-/** The public `Socket`: checks each call, and passes it to the part that does the work. */
-export class StreamSocket extends Stream implements Socket {
-  private closer: Closer | undefined = undefined;
+/** The stream behind a socket, or `undefined` for anything else. Only core can call this. */
+export let streamBehind: (value: unknown) => Stream | undefined;
 
-  constructor(engine: Engine, handle: Handle, kind: StreamKind, limits?: Limits, local?: Address) {
-    super(engine, handle, kind, local);
-    if (limits) applyLimits(this, limits);
-    this.register();
+/** The public `Socket`. It checks each call and passes it to its stream, of which a program can reach nothing. */
+export class StreamSocket implements Socket {
+  readonly #stream: Stream;
+
+  static {
+    streamBehind = (value) => (typeof value === 'object' && value && #stream in value ? value.#stream : undefined);
+  }
+
+  /** A socket for a new channel, or a second one for `source` if that is a stream already. */
+  constructor(engine: Engine, source: Channel | Stream, limits?: Limits, local?: Address) {
+    if (source instanceof Stream) {
+      this.#stream = source;
+      return;
+    }
+    this.#stream = new Stream(engine, this, source, local);
+    if (limits) this.#stream.setLimits(limits);
+    this.#stream.announce();
   }
 
   get fd(): number {
-    return this.isOpen && this.engine.capabilities.descriptors ? this.handle : -1;
+    const { isOpen, engine, channel } = this.#stream;
+    return isOpen && channel && engine.capabilities.descriptors ? channel.handle : -1;
+  }
+
+  get localAddress(): Address {
+    return this.#stream.localAddress;
+  }
+
+  get remoteAddress(): Address {
+    return this.#stream.remoteAddress;
   }
 
   get queuedBytes(): number {
-    return this.ownWriter?.queuedBytes ?? 0;
+    return this.#stream.ownWriter?.size ?? 0;
+  }
+
+  get bytesRead(): number {
+    return this.#stream.bytesRead;
+  }
+
+  get bytesWritten(): number {
+    return this.#stream.bytesWritten;
   }
 
   get closed(): Promise<Error | undefined> {
-    const { extras } = this;
-    extras.closed ??= new Promise((resolve) => {
-      const report = (): void => resolve(this.failure ?? this.writeFailure);
-      // A close may let its caller go before the handle is given up.
-      const followCloser = (): void => void this.closer?.promise.then(report, resolve);
-      this.whenReleased(() => (this.closer ? followCloser() : report()));
-      extras.dependents.add(followCloser);
-      followCloser();
-    });
-    return extras.closed;
+    return this.#stream.closed;
   }
 
   read(buffer: Uint8Array, options?: Options): Promise<number> {
     try {
       checkReadBuffer(buffer);
-      this.admitRead('read', options);
-      const count = this.engine.turns.mayFinishAtOnce() ? this.reader.readArrived(buffer) : null;
-      return count === null ? new BufferRead(this, buffer, options).start() : Promise.resolve(count);
+      const stream = this.#admitRead('read', options);
+      const { reader } = stream;
+      const mayFinish = stream.engine.turns.mayFinishAtOnce(Math.min(reader.size, buffer.length));
+      const count = mayFinish ? reader.readArrived(buffer) : null;
+      return count === null ? new BufferRead(stream, buffer, options).start() : Promise.resolve(count);
     } catch (error) {
       return Promise.reject(error);
     }
   }
 
   receive(handler: (chunk: Buffer) => unknown, options?: Options): Promise<'end' | 'closed'> {
-    try {
+    return promised(() => {
       checkType('handler', handler, 'function');
-      this.admitRead('receive', options);
-      return new Receiver(this, handler, options).start();
-    } catch (error) {
-      return Promise.reject(error);
-    }
+      return new Receiver(this.#admitRead('receive', options), handler, options).start();
+    });
   }
 
   [Symbol.asyncIterator](): AsyncIterator<Buffer> {
-    return new ChunkIterator(this);
+    return new ChunkIterator(this.#stream, this);
   }
 
   unread(bytes: Uint8Array): void {
     const length = attachedLength('bytes', bytes);
-    this.checkOpen('unread');
-    if (length > 0) this.reader.unread(bytes);
+    const { reader } = this.#admit('unread');
+    if (length > 0) reader.unread(bytes);
   }
 
   write(data: WriteData, options?: Options): Promise<void> {
     try {
       const length = byteLengthOf(data);
-      admit(options);
-      this.checkOpen('write');
-      const { writer } = this;
-      const refusal = writer.refusal('write', length);
-      if (refusal !== undefined) return handled(Promise.reject(refusal));
+      const stream = this.#admit('write', options);
+      const { writer } = stream;
+      writer.checkWritable('write');
       const written = writer.write(data, length, options);
       // From an 'exit' listener that runs after the loop's own.
-      if (this.engine.exiting) this.flushAtExit();
+      if (stream.engine.exiting) writer.flushAtExit();
       return written;
     } catch (error) {
       return rejected(error);
@@ -107,33 +124,34 @@ export class StreamSocket extends Stream implements Socket {
   }
 
   sendFile(file: File, options?: SendFileOptions): Promise<number> {
-    return this.attemptWrite('sendfile', options, () => sendFile(this, file, options));
+    return promised(() => sendFile(this.#admit('sendfile', options), file, options), rejected);
   }
 
   sendDescriptors(data: Uint8Array | string, descriptors: readonly number[]): Promise<void> {
-    return this.attemptWrite('sendmsg', undefined, () => sendDescriptors(this, data, descriptors));
+    return promised(() => sendDescriptors(this.#admit('sendmsg'), data, descriptors), rejected);
   }
 
   shutdown(): Promise<void> {
-    return this.attemptWrite('shutdown', undefined, () => shutdown(this));
+    return promised(() => shutdown(this.#admit('shutdown')), rejected);
   }
 
-  async pipeTo(target: Socket, options?: Options): Promise<number> {
-    if (!(target instanceof StreamSocket)) throw argumentError('ERR_INVALID_ARG_TYPE', 'target', 'a socket', target);
-    this.admitRead('pipeTo', options);
-    target.checkOpen('pipeTo');
-    // An abort may come after a pipe has queued its shutdown. Piping again then only waits for that.
-    const isAtEnd = this.reader.outcome === 'end' && !this.reader.hasBytes;
-    const refusal = isAtEnd ? undefined : target.writer.refusal('pipeTo', 0);
-    if (refusal) throw refusal;
-    return new Pipe(this, target, options).start();
+  pipeTo(target: Socket, options?: Options): Promise<number> {
+    return promised(() => {
+      if (!(target instanceof StreamSocket)) throw argumentError('ERR_INVALID_ARG_TYPE', 'target', 'a socket', target);
+      const source = this.#admitRead('pipeTo', options);
+      const sink = target.#admit('pipeTo');
+      // An abort may come after a pipe has queued its shutdown. Piping again then only waits for that.
+      if (source.reader.outcome !== 'end' || source.reader.size > 0) sink.writer.checkWritable('pipeTo');
+      return new Pipe(source, sink, options).start();
+    });
   }
 
   tryRead(buffer: Uint8Array): number | null {
     checkReadBuffer(buffer);
-    this.admitRead('read', undefined);
-    const readiness = this.ownExtras?.readiness;
-    const count = readiness?.takeDrained() && !this.reader.hasBytes ? null : this.reader.readNow(buffer);
+    const { reader, ownRare } = this.#admitRead('read', undefined);
+    const readiness = ownRare?.readiness;
+    const asksChannel = !readiness?.takeDrained() && reader.size === 0;
+    const count = (asksChannel && reader.receiveNow(buffer)) || reader.readArrived(buffer);
     if (count === null) readiness?.wouldBlock(READABLE);
     else if (count > 0 && count < buffer.length) readiness?.markDrained();
     return count;
@@ -141,111 +159,99 @@ export class StreamSocket extends Stream implements Socket {
 
   tryWrite(bytes: Uint8Array): number | null {
     const length = attachedLength('bytes', bytes);
-    this.checkOpen('write');
-    const { writer } = this;
-    const refusal = writer.refusal('write', 0);
-    if (refusal) throw refusal;
-    const count = writer.isEmpty ? writer.writeNow(bytes, length) : null;
-    if (count === null) this.ownExtras?.readiness?.wouldBlock(WRITABLE);
+    const stream = this.#admit('write');
+    const { writer } = stream;
+    writer.checkWritable('write');
+    const count = writer.writeNow(bytes, length);
+    if (count === null) stream.ownRare?.readiness?.wouldBlock(WRITABLE);
+    else if (stream.engine.exiting) writer.flushAtExit();
     return count;
   }
 
   readable(options?: Options): Promise<void> {
-    return this.untilReady('readable', READABLE, options);
+    return promised(() => this.#admit('readable', options).readiness().wait(READABLE, options));
   }
 
   writable(options?: Options): Promise<void> {
-    return this.untilReady('writable', WRITABLE, options);
+    return promised(() => this.#admit('writable', options).readiness().wait(WRITABLE, options));
   }
 
   setOptions(options: SocketOptions): void {
-    const [settings, limits] = splitOptions(this.engine, this.streamKind, options, 'setsockopt');
-    this.checkOpen('setsockopt');
+    const stream = this.#stream;
+    checkKeys('options', options, SOCKET_OPTION_KEYS);
+    const [settings, limits] = splitOptions(stream.engine, stream.streamKind, options, 'setsockopt');
+    stream.checkOpen('setsockopt');
     // A peer can end the connection at any moment, which must not make setting an option throw.
-    if (this.handle < 0) return;
-    if (Object.keys(settings).length > 0) orThrow(this.engine.system.configure(this.handle, settings), 'setsockopt');
-    applyLimits(this, limits);
+    if (stream.channel === undefined) return;
+    if (Object.keys(settings).length > 0) orThrow(stream.channel.configure(settings), 'setsockopt');
+    stream.setLimits(limits);
   }
 
   getOption(level: number, name: number, length = 4): Buffer {
-    return getOption(this, level, name, length);
+    return getOption(this.#stream, level, name, length);
   }
 
   setOption(level: number, name: number, value: number | Uint8Array): void {
-    setOption(this, level, name, value);
+    setOption(this.#stream, level, name, value);
   }
 
   takeDescriptors(): number[] {
-    return takeDescriptors(this);
+    return takeDescriptors(this.#stream);
   }
 
   peerCredentials(): PeerCredentials {
-    return peerCredentials(this);
+    return peerCredentials(this.#stream);
   }
 
   tcpInfo(): TcpInfo {
-    return tcpInfo(this);
+    return tcpInfo(this.#stream);
   }
 
   handOver(): Promise<HandedOverSocket> {
-    return handOver(this);
+    return promised(() => handOver(this.#admit('handOver')));
   }
 
   close(options?: Options): Promise<void> {
-    try {
-      if (options !== undefined) checkOptions(options);
-    } catch (error) {
-      return Promise.reject(error);
-    }
-    if (!this.isOpen) return this.closed.then(() => {});
-    const closer = new Closer(this, options);
-    this.closer = closer;
-    if (options?.signal?.aborted) {
-      this.beginClosing();
-      closer.cancel(abortError(options.signal));
-    } else {
-      closer.start();
-    }
-    return closer.promise;
+    if (options === undefined) return this.#stream.close();
+    return promised(() => {
+      checkOptions(options);
+      return this.#stream.close(options);
+    });
   }
 
   reset(): Promise<void> {
-    if (this.isOpen) this.beginClosing();
-    this.closer?.interrupt();
-    this.ownWriter?.drop(cancelledError('write'));
-    this.giveUpHandle('reset');
-    return this.untilReleased();
+    return this.#stream.reset();
   }
 
-  override async closeWithLoop(): Promise<void> {
-    await this.close().catch(() => {});
-    this.closer?.complete();
-    await this.untilReleased();
+  ref(): this {
+    this.#stream.ref();
+    return this;
   }
 
-  private admitRead(syscall: string, options: Options | undefined): void {
+  unref(): this {
+    this.#stream.unref();
+    return this;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  [Symbol.for('nodejs.util.inspect.custom')](): string {
+    return labelOf(this.#stream);
+  }
+
+  /** Gives the stream, unless `options` or the socket's state forbid a read or a write. */
+  #admit(syscall: string, options?: Options): Stream {
+    const stream = this.#stream;
     admit(options);
-    this.checkOpen(syscall);
-    this.reader.checkFree(syscall);
+    stream.checkUsable(this, syscall);
+    return stream;
   }
 
-  private attemptWrite<T>(syscall: string, options: Options | undefined, start: () => Promise<T>): Promise<T> {
-    try {
-      admit(options);
-      this.checkOpen(syscall);
-      return start();
-    } catch (error) {
-      return rejected(error);
-    }
-  }
-
-  private untilReady(syscall: string, direction: number, options: Options | undefined): Promise<void> {
-    try {
-      admit(options);
-      this.checkOpen(syscall);
-      return this.readiness().wait(direction, options);
-    } catch (error) {
-      return Promise.reject(error);
-    }
+  #admitRead(syscall: string, options: Options | undefined): Stream {
+    const stream = this.#admit(syscall, options);
+    stream.reader.checkFree(syscall);
+    return stream;
   }
 }

@@ -1,60 +1,81 @@
-import { AdapterChannel } from '../adapter/adapter-channel.js';
-import { FileChannel } from '../adapter/file-channel.js';
-import type { Address, CodedError } from '../api/common.js';
+import type { Address, CodedError, Options } from '../api/common.js';
+import { type BaseDeadline, deadline } from '../engine/deadlines.js';
 import type { Engine } from '../engine/engine.js';
 import { LoopResource } from '../engine/resource.js';
-import { closedError, formatAddress, systemError } from '../errors.js';
+import { cancelledError, closedError, formatAddress, systemError } from '../errors.js';
 import { Readiness, type Watchable } from '../readiness/readiness.js';
+import { blamePeer } from '../reporting.js';
+import type { Channel, ChannelEvents } from '../seam/channel.js';
 import { type Failure, failureOf, type Result } from '../seam/errno.js';
-import type { Channel, ChannelEvents } from '../seam/proactor.js';
 import { ERROR, HANGUP, READABLE, WRITABLE } from '../seam/reactor.js';
-import type { Handle, StreamKind } from '../seam/system.js';
-import type { IdleTimer } from './idle-timer.js';
-import { Reader } from './read/reader.js';
+import type { StreamKind } from '../seam/system.js';
+import { Closer, type CloserHost } from './closer.js';
+import { IdleTimer } from './idle-timer.js';
+import type { Limits } from './options.js';
+import { HIGH_WATER_MARK, Reader, type ReaderHost } from './read/reader.js';
 import { Writer } from './write/writer.js';
 
 const UNNAMED: Address = Object.freeze({ path: '' });
 
 /** The failures of a write that say the whole connection is lost, and that the kernel will not repeat to a read. */
 const CONNECTION_LOST = new Set(['ECONNRESET', 'ETIMEDOUT', 'EHOSTUNREACH', 'ENETUNREACH'].map(failureOf));
+/** The failures of a socket that no peer can bring about. */
+const LOCAL_FAULTS = new Set(['ENOMEM', 'EBADF', 'EINVAL', 'EFAULT'].map(failureOf));
 const BROKEN_PIPE = failureOf('EPIPE');
+/** How often `closed` asks whether the peer has reset, while no receive can tell. In milliseconds. */
+const LOSS_CHECK_INTERVAL = 250;
 
-/** What few sockets need, kept apart so that the others stay small. */
-class Extras {
+/** The state of features that few sockets use, kept apart so that the others stay small. */
+class RareState {
   readiness: Readiness | undefined = undefined;
-  idleTimer: IdleTimer | undefined = undefined;
+  /** Set while core receives ahead in order to learn that the stream is readable. */
+  awaitsReadable = false;
+  /** That of the `idleTimeout` option comes first. */
+  readonly idleTimers: (IdleTimer | undefined)[] = [undefined];
   maxQueuedBytes = Infinity;
+  /** The error of a write that found the peer gone, while the rest of its input is being fetched. */
   peerGone: CodedError | undefined = undefined;
   closed: Promise<Error | undefined> | undefined = undefined;
+  markClosed: ((error: Error | undefined) => void) | undefined = undefined;
+  lossCheck: BaseDeadline | undefined = undefined;
   /** Called when the socket starts to close or is lost. */
   readonly dependents = new Set<() => void>();
 }
 
-/** A socket's state, which its reader, writer and closer share: the handle, the channel and the lifetime. */
-export abstract class Stream extends LoopResource implements ChannelEvents, Watchable {
+/** A socket's private state: its channel and its lifetime, which its reader, writer and closer share. */
+export class Stream extends LoopResource implements ChannelEvents, ReaderHost, CloserHost, Watchable {
   bytesRead = 0;
   bytesWritten = 0;
   /** Until `close`, `reset` or `handOver` is called. A lost connection stays open, and keeps giving its error. */
   isOpen = true;
+  /** Whether `serve` runs a handler for it. */
+  isServed = false;
+  hasSentEnd = false;
   /** Why the connection is lost. The kernel says so once, so it is kept for both directions. */
   failure: CodedError | undefined = undefined;
+  /** Gone once it has been given up. */
+  channel: Channel | undefined;
+  closer: Closer | undefined = undefined;
+  readonly streamKind: StreamKind;
   readonly reader: Reader = new Reader(this);
-  protected ownWriter: Writer | undefined = undefined;
-  protected ownExtras: Extras | undefined = undefined;
-  private ownChannel: Channel | undefined = undefined;
+  ownWriter: Writer | undefined = undefined;
+  ownRare: RareState | undefined = undefined;
   private remote: Address | undefined = undefined;
-  /** Who waits for the handle to be closed, or `true` once it is. */
-  private afterRelease: (() => void)[] | true | undefined;
+  /** Who waits for the channel to be released, or `true` once it is. */
+  private afterRelease: (() => void)[] | true | undefined = undefined;
 
   constructor(
     engine: Engine,
-    /** -1 once it has been given up. */
-    public handle: Handle,
-    readonly streamKind: StreamKind,
+    /** The object through which the program may read and write. Adding a layer puts another in its place. */
+    public socket: object,
+    channel: Channel,
     private local: Address | undefined,
   ) {
     super(engine);
-    engine.setOwner(handle, this);
+    this.channel = channel;
+    this.streamKind = channel.kind;
+    channel.events = this;
+    engine.setOwner(channel.handle, this);
   }
 
   get kind(): 'socket' {
@@ -65,41 +86,68 @@ export abstract class Stream extends LoopResource implements ChannelEvents, Watc
     return this.streamKind === 'tcp' || this.streamKind === 'path';
   }
 
-  /** Do not keep it across a wait, during which it may be retired. */
+  /** Whether the stream's two directions can end apart. */
+  get canHalfClose(): boolean {
+    return this.streamKind === 'tcp' || (this.streamKind === 'path' && this.engine.capabilities.unixSockets);
+  }
+
+  /** Do not keep it while its queue is empty, since it may then be retired. */
   get writer(): Writer {
-    return this.ownWriter ?? this.openWriter();
+    this.ownWriter ??= new Writer(this);
+    return this.ownWriter;
   }
 
-  retire(writer: Writer): void {
-    if (this.ownWriter === writer) this.ownWriter = undefined;
-  }
-
-  get extras(): Extras {
-    this.ownExtras ??= new Extras();
-    return this.ownExtras;
+  get rare(): RareState {
+    this.ownRare ??= new RareState();
+    return this.ownRare;
   }
 
   get maxQueuedBytes(): number {
-    return this.ownExtras === undefined ? Infinity : this.ownExtras.maxQueuedBytes;
+    return this.ownRare?.maxQueuedBytes ?? Infinity;
   }
 
   get hasQueuedWrites(): boolean {
-    return this.ownWriter?.isEmpty === false;
+    return this.ownWriter?.head !== undefined;
   }
 
-  /** Why writing has failed, if it has. */
+  /** Why bytes that were written will not all arrive, if that is known. */
   get writeFailure(): Error | undefined {
     return this.ownWriter?.failure;
   }
 
+  get readAheadLimit(): number {
+    const rare = this.ownRare;
+    if (rare === undefined) return 0;
+    // A TCP connection that is gone can bring no more than the kernel holds already, so all of that is fetched.
+    if (rare.peerGone && this.streamKind === 'tcp') return Infinity;
+    const watchesForReset = rare.closed !== undefined && this.isSocket && this.isOpen;
+    return rare.peerGone || rare.awaitsReadable || watchesForReset ? HIGH_WATER_MARK : 0;
+  }
+
   get localAddress(): Address {
-    this.local ??= this.askAddress('localAddress');
+    this.local ??= this.addressFrom(this.isSocket ? this.channel?.localAddress() : undefined);
     return this.local;
   }
 
   get remoteAddress(): Address {
-    this.remote ??= this.askAddress('remoteAddress');
+    this.remote ??= this.addressFrom(this.isSocket ? this.channel?.remoteAddress() : undefined);
     return this.remote;
+  }
+
+  get closed(): Promise<Error | undefined> {
+    const { rare } = this;
+    rare.closed ??= new Promise((resolve) => {
+      rare.markClosed = resolve;
+    });
+    if (this.closer ? this.closer.settled : this.afterRelease === true) this.closeSettled(undefined);
+    this.reader.readAhead();
+    this.watchForLoss();
+    return rare.closed;
+  }
+
+  /** Enters the loop's list. Call it once `socket` is whole. */
+  announce(): void {
+    this.register(this.socket);
   }
 
   describe(): string {
@@ -109,9 +157,9 @@ export abstract class Stream extends LoopResource implements ChannelEvents, Watc
   waitingFor(): string[] {
     const { consumer } = this.reader;
     return [
-      ...(consumer && this.isOpen ? [consumer.syscall] : []),
+      ...(consumer ? [consumer.syscall] : []),
       ...(this.hasQueuedWrites ? ['write'] : []),
-      ...(this.ownExtras?.readiness?.waitingFor() ?? []),
+      ...(this.ownRare?.readiness?.waitingFor() ?? []),
       ...(this.isOpen ? [] : ['close']),
     ];
   }
@@ -120,30 +168,46 @@ export abstract class Stream extends LoopResource implements ChannelEvents, Watc
     if (!this.isOpen) throw closedError(syscall, 'socket');
   }
 
-  channel(): Channel {
-    const { engine, handle, streamKind } = this;
-    this.ownChannel ??=
-      streamKind === 'file'
-        ? new FileChannel(engine, handle, this)
-        : (engine.driver.proactor?.open(handle, streamKind, this) ?? new AdapterChannel(engine, handle, this));
-    return this.ownChannel;
+  /** Throws unless the program may read and write through `socket`. */
+  checkUsable(socket: object, syscall: string): void {
+    if (this.isOpen && socket === this.socket) return;
+    this.checkOpen(syscall);
+    throw systemError('EBUSY', syscall, undefined, 'a layer such as TLS has taken this socket over; use the one it gave');
   }
+
+  setLimits({ idleTimeout, maxQueuedBytes }: Limits): void {
+    if (maxQueuedBytes !== undefined) {
+      this.rare.maxQueuedBytes = maxQueuedBytes;
+      this.ownWriter?.wake();
+    }
+    if (idleTimeout === undefined) return;
+    const { idleTimers } = this.rare;
+    const ring = (): void => this.giveUpOnPeer('ETIMEDOUT', 'read', `idle for ${idleTimeout} ms (idleTimeout)`);
+    idleTimers[0]?.stop();
+    idleTimers[0] = idleTimeout > 0 ? new IdleTimer(this, idleTimeout, ring) : undefined;
+  }
+
+  // What the channel reports.
 
   waitingBuffer(): Uint8Array | undefined {
     return this.reader.waitingBuffer();
   }
 
   received(bytes: Uint8Array, start: number, length: number): void {
-    const { engine } = this;
-    if (engine.exiting) return;
-    // On a reactor, the event was counted when the handle was reported ready.
-    if (engine.capabilities.nativeCompletions) engine.counters.events++;
+    if (this.engine.exiting) return;
+    this.engine.counters.events++;
     this.countRead(length);
     this.reader.received(bytes, start, length);
   }
 
   receiveEnded(result: Failure | 0): void {
-    this.reader.ended(result);
+    // The kernel reports a reset once. If a write got it, what looks like the end here is that reset.
+    const error = result === 0 ? this.failure : this.errorOf(result, 'read');
+    this.engine.counters.events++;
+    if (!error) this.reader.settle('end');
+    const loss = error ?? this.ownRare?.peerGone;
+    if (loss) this.lose(loss);
+    else this.closer?.check();
   }
 
   receiveStopped(): void {
@@ -154,35 +218,69 @@ export abstract class Stream extends LoopResource implements ChannelEvents, Watc
     this.writer.sent(result);
   }
 
+  sendStalled(): void {
+    this.writer.sendStalled();
+  }
+
+  ready(events: number, failure?: Failure): void {
+    this.ownRare?.readiness?.ready(events, failure);
+  }
+
+  released(): void {
+    const waiting = this.afterRelease;
+    this.afterRelease = true;
+    this.release();
+    this.unregister(this.failure ?? this.writeFailure, this.socket);
+    if (Array.isArray(waiting)) for (const callback of waiting) callback();
+    if (this.closer === undefined) this.closeSettled(undefined);
+  }
+
+  // What the reader and the writer report.
+
   countRead(count: number): void {
     const { counters } = this.engine;
     counters.reads++;
     counters.bytesRead += count;
     this.bytesRead += count;
-    this.ownExtras?.idleTimer?.touch();
+    if (this.ownRare !== undefined) this.touch();
   }
 
   countWritten(count: number): void {
     this.engine.counters.bytesWritten += count;
     this.bytesWritten += count;
-    this.ownExtras?.idleTimer?.touch();
+    if (this.ownRare !== undefined) this.touch();
+  }
+
+  retire(writer: object): void {
+    if (this.ownWriter === writer) this.ownWriter = undefined;
   }
 
   override flushAtExit(): void {
     this.ownWriter?.flushAtExit();
   }
 
+  // The readiness style.
+
   readiness(): Readiness {
     this.checkOpen('watch');
-    this.extras.readiness ??= new Readiness(this);
-    return this.extras.readiness;
+    this.rare.readiness ??= new Readiness(this);
+    return this.rare.readiness;
+  }
+
+  watch(directions: number): void {
+    if (this.channel?.watch) {
+      this.channel.watch(directions);
+      return;
+    }
+    this.rare.awaitsReadable = (directions & READABLE) !== 0;
+    this.reader.readAhead();
   }
 
   knownEvents(): number {
-    const { outcome, hasBytes } = this.reader;
-    if (this.handle < 0) return READABLE | WRITABLE | HANGUP | ERROR;
-    const always = this.streamKind === 'file' ? READABLE | (WRITABLE & ~this.blockedDirections()) : 0;
-    return always | (outcome ? READABLE | HANGUP : 0) | (hasBytes ? READABLE : 0) | (this.writeFailure ? WRITABLE : 0);
+    const { channel, reader } = this;
+    if (channel === undefined) return READABLE | WRITABLE | HANGUP | ERROR;
+    const readable = reader.outcome ? READABLE | HANGUP : reader.size > 0 ? READABLE : 0;
+    return this.writeFailure || !(channel.watch || this.hasQueuedWrites) ? readable | WRITABLE : readable;
   }
 
   blockedDirections(): number {
@@ -190,74 +288,108 @@ export abstract class Stream extends LoopResource implements ChannelEvents, Watc
   }
 
   readinessChanged(): void {
-    this.ownExtras?.readiness?.refresh();
+    if (this.ownRare === undefined) return;
+    this.ownRare.readiness?.refresh();
+    this.watchForLoss();
   }
 
-  errorOf(failure: Failure, syscall: string): CodedError {
-    return this.failure ?? systemError(failure, syscall, this.remoteAddress);
+  // Losing the connection.
+
+  /** How many written bytes a close or an exit would put at risk, or a negative number if the backend cannot tell. */
+  undelivered(): number {
+    // What any other kind of stream has written is with its peer at once.
+    return this.streamKind === 'tcp' && this.bytesWritten > 0 ? (this.channel?.unacknowledged() ?? 0) : 0;
   }
 
-  /** The kernel has refused a write. Gives the error, and winds the socket up if the peer is gone. */
   writeErrorOf(failure: Failure, syscall: string): CodedError {
     const error = this.errorOf(failure, syscall);
     if (CONNECTION_LOST.has(failure)) this.failure ??= error;
     else if (failure !== BROKEN_PIPE || !this.isSocket) return error;
-    // What the kernel has received may still be read, so it is fetched before the handle is given up.
-    this.extras.peerGone = error;
+    // What the kernel has received may still be read, so it is fetched before the channel is given up.
+    this.rare.peerGone = error;
     if (this.reader.outcome) this.lose(error);
     else this.reader.readAhead();
     return error;
   }
 
-  /** The error of a write that found the peer gone, while the rest of its input is being fetched. */
-  get peerGone(): CodedError | undefined {
-    return this.ownExtras?.peerGone;
+  /** Asks the channel whether the connection has ended, and gives whether it is worth asking again. */
+  lookForLoss(): boolean {
+    const failure = this.channel?.takeFailure?.();
+    if (failure) this.writeErrorOf(failure, 'write');
+    return failure === 0;
   }
 
-  /** The connection is gone in both directions, so its handle is given up without waiting for a `close`. */
+  giveUpOnPeer(code: string, syscall: string, reason: string): void {
+    this.lose(blamePeer(systemError(code, syscall, this.remoteAddress, reason), this));
+  }
+
+  /** The connection is gone in both directions, so its channel is given up without waiting for a `close`. */
   lose(error: CodedError): void {
     this.failure ??= error;
-    this.giveUpHandle('reset');
+    if (this.hasLostWrites(error)) this.writer.failure ??= error;
+    this.giveUpChannel('reset');
     this.ownWriter?.fail(error);
     this.reader.settle(error);
     this.notifyDependents();
+    this.closer?.check();
+  }
+
+  // Closing.
+
+  close(options?: Options, cutOff = false): Promise<void> {
+    if (!this.isOpen) return this.closed.then(() => {});
+    const closer = new Closer(this, options);
+    this.closer = closer;
+    this.beginClosing(cutOff);
+    closer.start(options?.signal);
+    return closer.promise;
+  }
+
+  reset(): Promise<void> {
+    if (this.isOpen) this.beginClosing(true);
+    this.closer?.interrupt();
+    this.ownWriter?.clear(cancelledError('write'));
+    this.giveUpChannel('reset');
+    return this.untilReleased();
+  }
+
+  /** A handler of `serve` did not ask for this close, and must not take it for the end of its request. */
+  override closeWithLoop(): Promise<void> {
+    this.close(undefined, this.isServed).catch(() => {});
+    this.closer?.hurry();
+    return this.untilReleased();
   }
 
   /** From here on every operation is refused, and those that wait to read are told. */
-  beginClosing(): void {
+  beginClosing(cutOff: boolean): void {
     this.isOpen = false;
-    this.ownExtras?.readiness?.close();
-    this.ownExtras?.idleTimer?.stop();
-    this.reader.cancel();
+    this.ownRare?.readiness?.close();
+    this.stopTimers();
+    this.reader.cancel(cutOff);
     this.notifyDependents();
   }
 
-  /** Closes the handle, if that has not been done. */
-  giveUpHandle(how: 'close' | 'reset'): void {
-    const { engine, handle } = this;
-    if (handle < 0) return;
-    // They are often wanted for a log line after the handle is gone.
+  /** Closes the channel, if that has not been done. */
+  giveUpChannel(how: 'close' | 'reset'): void {
+    const { channel } = this;
+    if (channel === undefined) return;
+    // They are often wanted for a log line after the channel is gone.
     this.local = this.localAddress;
     this.remote = this.remoteAddress;
-    this.handle = -1;
-    this.ownExtras?.idleTimer?.stop();
+    this.channel = undefined;
+    this.stopTimers();
     this.hold();
-    engine.disown(handle);
-    if (how === 'reset') engine.system.resetOnClose(handle);
-    if (this.ownChannel) this.ownChannel.close();
-    else engine.closeHandle(handle, this);
+    this.engine.disown(channel.handle);
+    channel.close(how);
   }
 
-  released(): void {
-    const waiting = this.afterRelease;
-    this.afterRelease = true;
-    this.ownChannel = undefined;
-    this.release();
-    this.unregister(this.failure ?? this.writeFailure);
-    if (Array.isArray(waiting)) for (const callback of waiting) callback();
+  /** Resolves `closed`. A close may get here before the channel is released, when it lets its caller go early. */
+  closeSettled(error: unknown): void {
+    this.failure ??= error as CodedError | undefined;
+    this.ownRare?.markClosed?.(this.failure ?? this.writeFailure);
   }
 
-  /** Calls `callback` once the handle is closed, which may be now. */
+  /** Calls `callback` once the channel is released, which may be now. */
   whenReleased(callback: () => void): void {
     if (this.afterRelease === true) callback();
     else if (this.afterRelease) this.afterRelease.push(callback);
@@ -268,17 +400,45 @@ export abstract class Stream extends LoopResource implements ChannelEvents, Watc
     return new Promise((resolve) => this.whenReleased(resolve));
   }
 
-  private openWriter(): Writer {
-    this.ownWriter = new Writer(this);
-    return this.ownWriter;
+  private errorOf(failure: Failure, syscall: string): CodedError {
+    if (this.failure) return this.failure;
+    const error = systemError(failure, syscall, this.remoteAddress);
+    return this.isSocket && !LOCAL_FAULTS.has(failure) ? blamePeer(error, this) : error;
+  }
+
+  /** Whether writes that have resolved go down with the connection. Without a count, a close can only assume so. */
+  private hasLostWrites({ code }: CodedError): boolean {
+    // A Unix socket is reset only when its peer closes with bytes unread.
+    if (this.streamKind !== 'tcp') return code === 'ECONNRESET' && this.bytesWritten > 0;
+    const undelivered = this.undelivered();
+    return undelivered > 0 || (undelivered < 0 && this.closer !== undefined);
+  }
+
+  /** A receive tells `closed` of a reset. Once the stream has ended or the inbox is full there is none, so it asks. */
+  private watchForLoss(): void {
+    const { rare, reader } = this;
+    const isBlind = reader.outcome !== undefined || reader.size >= HIGH_WATER_MARK;
+    if (!rare.closed || !isBlind || !this.isOpen || !this.channel || rare.lossCheck?.isRunning) return;
+    rare.lossCheck ??= deadline(() => this.lookForLoss() && this.watchForLoss());
+    this.engine.deadlines.start(rare.lossCheck, LOSS_CHECK_INTERVAL);
+  }
+
+  private touch(): void {
+    if (this.isOpen && this.channel) for (const timer of this.rare.idleTimers) timer?.touch();
+  }
+
+  private stopTimers(): void {
+    const rare = this.ownRare;
+    if (rare === undefined) return;
+    for (const timer of rare.idleTimers) timer?.stop();
+    if (rare.lossCheck) this.engine.deadlines.stop(rare.lossCheck);
   }
 
   private notifyDependents(): void {
-    if (this.ownExtras) for (const dependent of this.ownExtras.dependents) dependent();
+    if (this.ownRare) for (const dependent of this.ownRare.dependents) dependent();
   }
 
-  private askAddress(which: 'localAddress' | 'remoteAddress'): Address {
-    const address = this.handle >= 0 && this.isSocket ? this.engine.system[which](this.handle) : UNNAMED;
-    return typeof address === 'number' ? UNNAMED : address;
+  private addressFrom(answer: Address | Failure | undefined): Address {
+    return typeof answer === 'object' ? answer : UNNAMED;
   }
 }

@@ -1,7 +1,10 @@
 import type { CodedError } from '../../api/common.js';
 
-/** How reading ended: the peer finished, the socket was closed here, or something broke. */
-export type ReadOutcome = 'end' | 'closed' | CodedError;
+/**
+ * How reading ended: the peer finished, the program closed the socket, the stream was dropped by a reset or behind the
+ * reader's back, or something broke.
+ */
+export type ReadOutcome = 'end' | 'closed' | 'cut off' | CodedError;
 
 /** Whoever has the stream's next bytes coming. A socket has one at a time. */
 export interface Consumer {

@@ -1,9 +1,6 @@
 import { copyBytes, toChunk } from '../../bytes.js';
 import { Scratch } from '../../scratch.js';
 
-/** Read-ahead stops here, so that a slow reader slows its peer. */
-const HIGH_WATER_MARK = 64 * 1024;
-
 const NOTHING = Buffer.alloc(0);
 const spare = new Scratch();
 
@@ -18,10 +15,6 @@ export class Inbox {
 
   get size(): number {
     return this.end - this.start;
-  }
-
-  get isFull(): boolean {
-    return this.size >= HIGH_WATER_MARK;
   }
 
   append(source: Uint8Array, start: number, length: number): void {

@@ -1,14 +1,29 @@
 import type { CodedError } from '../../api/common.js';
 import { copyBytes, currentLength, toChunk } from '../../bytes.js';
-import type { Task } from '../../engine/turns.js';
-import { detachedError, systemError } from '../../errors.js';
+import type { Engine } from '../../engine/engine.js';
+import { cancelledError, detachedError, systemError } from '../../errors.js';
+import type { Task } from '../../seam/backend.js';
+import type { Channel } from '../../seam/channel.js';
 import { type Failure, WOULD_BLOCK } from '../../seam/errno.js';
-import type { Stream } from '../stream.js';
 import type { Consumer, ReadOutcome } from './consumer.js';
 import { Inbox } from './inbox.js';
 
-/** Whether the channel is receiving. While it is `stopping`, bytes may still arrive. */
-type Flow = 'idle' | 'receiving' | 'stopping';
+/** Receiving stops once this much waits in the inbox, so that a slow reader slows its peer. */
+export const HIGH_WATER_MARK = 64 * 1024;
+
+/** What the read side needs of its stream. */
+export interface ReaderHost {
+  readonly engine: Engine;
+  /** Gone once the stream is closed or lost. */
+  readonly channel: Channel | undefined;
+  readonly isOpen: boolean;
+  readonly bytesRead: number;
+  /** How many bytes to receive into the inbox although no read is waiting. */
+  readonly readAheadLimit: number;
+  countRead(count: number): void;
+  receiveEnded(result: Failure | 0): void;
+  readinessChanged(): void;
+}
 
 /**
  * A socket's read side. Bytes go to the consumer if it is ready for them and to the inbox if not, so a consumer can
@@ -19,29 +34,42 @@ export class Reader implements Task {
   consumer: Consumer | undefined = undefined;
   /** What comes after the inbox, once that is known. */
   outcome: 'end' | CodedError | undefined = undefined;
+  /** The rest of the stream was dropped here, so no reader may take what it got for the whole. */
+  isCutOff = false;
   private inbox: Inbox | undefined = undefined;
-  private flow: Flow = 'idle';
-  /** Set while someone else reads the handle directly. It is called once the channel has stopped. */
-  private suspension: (() => void) | undefined;
+  /** Whether the channel is receiving. While it is `stopping`, bytes may still arrive. */
+  private flow: 'idle' | 'receiving' | 'stopping' = 'idle';
+  private discarding = false;
+  /** Set while someone else uses the channel's read side. It is called once the channel has stopped. */
+  private suspension: (() => void) | undefined = undefined;
+  /** The position in the stream to which the last `unread` went back. */
+  private unreadTo = -1;
 
-  constructor(private readonly stream: Stream) {}
+  constructor(private readonly stream: ReaderHost) {}
 
-  get hasBytes(): boolean {
-    return this.inbox !== undefined;
+  /** How many bytes wait in the inbox. */
+  get size(): number {
+    return this.inbox === undefined ? 0 : this.inbox.size;
+  }
+
+  get isSuspended(): boolean {
+    return this.suspension !== undefined;
   }
 
   private get isWanted(): boolean {
     return this.consumer !== undefined && !this.consumer.paused;
   }
 
-  /** Throws `EBUSY` unless a new read may start. */
+  /** Throws unless a new read may start. */
   checkFree(syscall: string): void {
+    if (this.isCutOff) throw cancelledError(syscall);
     if (this.consumer === undefined) return;
     throw systemError('EBUSY', syscall, undefined, `a ${this.consumer.syscall} is waiting on this socket already`);
   }
 
   attach(consumer: Consumer): void {
     this.consumer = consumer;
+    this.discarding = false;
     this.resume();
   }
 
@@ -53,12 +81,12 @@ export class Reader implements Task {
   /** The consumer wants bytes. It gets them later, never within this call. */
   resume(): void {
     if (this.inbox !== undefined || this.outcome !== undefined) this.stream.engine.turns.schedule(this);
-    else if (this.flow === 'idle') this.startReceiving();
+    else this.startReceiving();
   }
 
-  /** Receives into the inbox, although nobody is waiting. */
+  /** Starts to receive if the stream wants bytes for a reason of its own. Call it when that may have changed. */
   readAhead(): void {
-    if (this.flow === 'idle' && this.outcome === undefined) this.startReceiving();
+    if (this.flow === 'idle' && (this.discarding || this.size < this.stream.readAheadLimit)) this.startReceiving();
   }
 
   /** Reads what has arrived already: the count, 0 at the end, or `null` if nothing has. Throws what broke the stream. */
@@ -74,21 +102,19 @@ export class Reader implements Task {
     return count;
   }
 
-  /** The same, but asks the kernel too, unless that could overtake what the channel is receiving. */
-  readNow(buffer: Uint8Array): number | null {
-    const arrived = this.readArrived(buffer);
-    if (arrived !== null) return arrived;
-    this.stopReceiving();
-    if (this.flow !== 'idle') return null;
+  /** Asks the channel for bytes at once, unless that could overtake a receive. Gives how many went into `buffer`. */
+  receiveNow(buffer: Uint8Array): number {
     const { stream } = this;
-    const result = stream.engine.system.read(stream.handle, buffer, 0, buffer.length);
-    if (result === WOULD_BLOCK) return null;
-    if (result > 0) {
-      stream.countRead(result);
-      return result;
-    }
-    this.ended(result);
-    return this.readArrived(buffer);
+    const { channel } = stream;
+    if (channel === undefined || this.outcome !== undefined) return 0;
+    if (channel.tryReceive) this.stopReceiving();
+    const result = (this.flow === 'idle' ? channel.tryReceive?.(buffer) : undefined) ?? WOULD_BLOCK;
+    if (result > 0) stream.countRead(result);
+    else if (result !== WOULD_BLOCK) stream.receiveEnded(result);
+    // Without native readiness, only a receive can bring the bytes that the next call will ask for.
+    else if (!channel.watch && this.inbox === undefined) this.startReceiving();
+    this.readAhead();
+    return Math.max(result, 0);
   }
 
   /** Empties the inbox into one chunk. */
@@ -99,19 +125,20 @@ export class Reader implements Task {
   }
 
   unread(bytes: Uint8Array): void {
+    const hadTakenAll = this.inbox === undefined;
     this.inbox ??= new Inbox();
     this.inbox.prepend(bytes);
-    // A parser that gives back a long, unfinished message needs more to arrive, however full that makes the inbox.
-    if (this.inbox.isFull) this.readAhead();
+    // A parser that has seen everything and could use none of it needs more to arrive, however full the inbox is.
+    // One that is getting on does not, and a peer that sends faster than it parses must be held back.
+    const position = this.stream.bytesRead - this.inbox.size;
+    if (hadTakenAll && position === this.unreadTo) this.startReceiving();
+    else if (this.inbox.size >= HIGH_WATER_MARK) this.stopReceiving();
+    this.unreadTo = position;
     if (this.consumer) this.resume();
     this.stream.readinessChanged();
   }
 
-  get isSuspended(): boolean {
-    return this.suspension !== undefined;
-  }
-
-  /** Stops the channel until `unsuspend`. Resolves when the handle may be read directly, or at the latest then. */
+  /** Stops the channel until `unsuspend`. Resolves when nothing is being received, or at the latest then. */
   suspend(): Promise<void> {
     return new Promise((resolve) => {
       this.suspension = resolve;
@@ -124,20 +151,29 @@ export class Reader implements Task {
     this.suspension?.();
     this.suspension = undefined;
     if (this.consumer) this.resume();
+    this.readAhead();
   }
 
   /** The socket is closing: the consumer is told, and nobody will want what is in the inbox. */
-  cancel(): void {
+  cancel(cutOff: boolean): void {
+    this.isCutOff ||= cutOff;
+    this.inbox?.release();
     this.inbox = undefined;
-    this.conclude('closed');
+    this.conclude(cutOff ? 'cut off' : 'closed');
     this.unsuspend();
+  }
+
+  /** Throws input away from now on, until a consumer comes. One that comes after any has gone is cut off. */
+  discardInput(): void {
+    this.discarding = true;
+    this.readAhead();
   }
 
   flush(): void {
     const { consumer, inbox } = this;
     if (consumer === undefined || consumer.paused) return;
     if (inbox === undefined) {
-      if (this.outcome === undefined) this.resume();
+      if (this.outcome === undefined) this.startReceiving();
       else this.conclude(this.outcome);
       return;
     }
@@ -168,16 +204,6 @@ export class Reader implements Task {
     if (count > 0) consumer.take(count);
   }
 
-  /** The kernel has no more to give. */
-  ended(result: Failure | 0): void {
-    const { stream } = this;
-    // The kernel reports a reset once. If a write got it, what looks like the end here is that reset.
-    const error = result === 0 ? stream.failure : stream.errorOf(result, 'read');
-    if (!error) this.settle('end');
-    const loss = error ?? stream.peerGone;
-    if (loss) stream.lose(loss);
-  }
-
   /** Nothing more will arrive, and `outcome` follows what is in the inbox. */
   settle(outcome: 'end' | CodedError): void {
     this.outcome ??= outcome;
@@ -189,18 +215,29 @@ export class Reader implements Task {
     this.flow = 'idle';
     this.suspension?.();
     if (this.isWanted) this.resume();
-    if (this.isDraining()) this.readAhead();
+    this.readAhead();
   }
 
-  /** A TCP connection that is gone can bring no more than the kernel holds already, so all of that is fetched. */
-  private isDraining(): boolean {
-    return this.stream.peerGone !== undefined && this.stream.streamKind === 'tcp';
+  stopReceiving(): void {
+    if (this.flow === 'receiving') this.flow = this.stream.channel?.stopReceiving() === false ? 'stopping' : 'idle';
+  }
+
+  private startReceiving(): void {
+    if (this.flow !== 'idle') return;
+    const { channel } = this.stream;
+    if (channel === undefined || this.suspension !== undefined || this.outcome !== undefined) return;
+    this.flow = 'receiving';
+    channel.startReceiving();
   }
 
   private keep(bytes: Uint8Array, start: number, length: number): void {
+    if (this.discarding) {
+      this.isCutOff ||= this.stream.isOpen;
+      return;
+    }
     this.inbox ??= new Inbox();
     this.inbox.append(bytes, start, length);
-    if (this.inbox.isFull && !this.isDraining()) this.stopReceiving();
+    if (this.inbox.size >= Math.max(HIGH_WATER_MARK, this.stream.readAheadLimit)) this.stopReceiving();
     if (this.isWanted) this.resume();
     this.stream.readinessChanged();
   }
@@ -208,6 +245,7 @@ export class Reader implements Task {
   private dropInbox(): void {
     this.inbox?.release();
     this.inbox = undefined;
+    this.readAhead();
     this.stream.readinessChanged();
   }
 
@@ -215,15 +253,5 @@ export class Reader implements Task {
     const { consumer } = this;
     this.consumer = undefined;
     consumer?.conclude(outcome);
-  }
-
-  private startReceiving(): void {
-    if (this.suspension !== undefined || this.stream.handle < 0) return;
-    this.flow = 'receiving';
-    this.stream.channel().startReceiving();
-  }
-
-  stopReceiving(): void {
-    if (this.flow === 'receiving') this.flow = this.stream.channel().stopReceiving() ? 'idle' : 'stopping';
   }
 }

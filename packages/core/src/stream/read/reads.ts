@@ -38,7 +38,7 @@ export class BufferRead extends ConsumingWait<number> {
 
   conclude(outcome: ReadOutcome): void {
     if (outcome === 'end') this.resolve(0);
-    else this.reject(outcome === 'closed' ? cancelledError('read') : outcome);
+    else this.reject(typeof outcome === 'string' ? cancelledError('read') : outcome);
   }
 }
 
@@ -50,8 +50,8 @@ class ChunkRead extends ConsumingWait<IteratorResult<Buffer>> {
   }
 
   conclude(outcome: ReadOutcome): void {
-    if (typeof outcome === 'string') this.resolve(DONE);
-    else this.reject(outcome);
+    if (outcome === 'end' || outcome === 'closed') this.resolve(DONE);
+    else this.reject(outcome === 'cut off' ? cancelledError('read') : outcome);
   }
 }
 
@@ -60,17 +60,22 @@ export class ChunkIterator implements AsyncIterableIterator<Buffer> {
   private step: ChunkRead | undefined = undefined;
   private left = false;
 
-  constructor(private readonly stream: Stream) {}
+  constructor(
+    private readonly stream: Stream,
+    private readonly socket: object,
+  ) {}
 
   next(): Promise<IteratorResult<Buffer>> {
     const { stream } = this;
-    if (this.left || !stream.isOpen) return Promise.resolve(DONE);
+    const { reader } = stream;
+    if (this.left || !(stream.isOpen || reader.isCutOff)) return Promise.resolve(DONE);
     try {
-      stream.reader.checkFree('read');
+      reader.checkFree('read');
+      stream.checkUsable(this.socket, 'read');
     } catch (error) {
       return Promise.reject(error);
     }
-    const value = stream.reader.hasBytes && stream.engine.turns.mayFinishAtOnce() && stream.reader.takeArrived();
+    const value = reader.size > 0 && stream.engine.turns.mayFinishAtOnce(reader.size) && reader.takeArrived();
     if (value) return Promise.resolve({ done: false, value });
     this.step = new ChunkRead(stream, 'read');
     return this.step.start();

@@ -1,6 +1,7 @@
 import type { Options } from '../../api/common.js';
-import { currentContext } from '../../engine/context.js';
+import { Context } from '../../engine/context.js';
 import { type Follower, followResult } from '../../engine/followers.js';
+import { cancelledError } from '../../errors.js';
 import { isCausedByClosing, printUnlessCausedByPeer } from '../../reporting.js';
 import type { Stream } from '../stream.js';
 import type { ReadOutcome } from './consumer.js';
@@ -9,7 +10,7 @@ import { ConsumingWait } from './reads.js';
 /** `socket.receive`: gives chunks to a handler, and pauses while a promise that it returned is pending. */
 export class Receiver extends ConsumingWait<'end' | 'closed'> implements Follower {
   paused = false;
-  private readonly context = currentContext();
+  private readonly context = new Context();
 
   constructor(
     stream: Stream,
@@ -31,7 +32,10 @@ export class Receiver extends ConsumingWait<'end' | 'closed'> implements Followe
     if (typeof outcome !== 'string') this.reject(outcome);
     else if (outcome === 'end') this.resolve(outcome);
     // The handler may be the one who closes, and may fail straight afterwards, which then counts.
-    else this.owner.engine.turns.nextRound().then(() => this.resolve(outcome));
+    else {
+      const settle = (): void => (outcome === 'closed' ? this.resolve(outcome) : this.reject(cancelledError('receive')));
+      this.owner.engine.turns.nextRound().then(settle);
+    }
   }
 
   succeeded(): void {
@@ -42,9 +46,14 @@ export class Receiver extends ConsumingWait<'end' | 'closed'> implements Followe
   failed(error: unknown): void {
     const interrupted = isCausedByClosing(error);
     if (this.settled) {
-      if (!interrupted) printUnlessCausedByPeer(error);
+      if (!interrupted) printUnlessCausedByPeer(error, this.owner);
     } else if (this.owner.isOpen || !interrupted) {
       this.reject(error);
     }
+  }
+
+  protected override finish(): void {
+    super.finish();
+    this.context.emitDestroy();
   }
 }

@@ -1,34 +1,42 @@
 import type { HandedOverSocket } from '../../api/socket.js';
 import { cancelledError, orThrow, systemError } from '../../errors.js';
+import type { Channel } from '../../seam/channel.js';
+import { channelWith } from '../kernel-details.js';
 import type { Stream } from '../stream.js';
-import { WriteJob } from '../write/write-job.js';
+import { Barrier } from '../write/job.js';
 import { Pipe } from './pipe.js';
 
-/** `socket.handOver`. If it fails, the socket stays as it was. */
-export async function handOver(stream: Stream): Promise<HandedOverSocket> {
-  const { engine, reader } = stream;
-  stream.checkOpen('handOver');
-  engine.require('handOver', 'handOver');
+/**
+ * Waits until nothing is under way on the stream's channel, and then lets `take` give the channel a new use. The reader
+ * is suspended meanwhile, and stays so if `take` succeeds.
+ */
+export async function whenChannelIsIdle<T>(stream: Stream, syscall: string, take: (channel: Channel) => T): Promise<T> {
+  const { reader } = stream;
   if (reader.isSuspended || reader.consumer instanceof Pipe) {
-    throw systemError('EBUSY', 'handOver', undefined, 'it is being piped or handed over already');
+    throw systemError('EBUSY', syscall, undefined, 'it is being piped or handed over already');
   }
-  let fd: number;
   try {
     await reader.suspend();
-    while (stream.isOpen && stream.hasQueuedWrites) {
-      await (stream.writer.shutdown ?? WriteJob.enqueue(stream, 'handOver', undefined, async () => {}));
-    }
-    const failure = stream.isOpen ? (stream.failure ?? stream.writeFailure) : cancelledError('handOver');
+    while (stream.isOpen && stream.ownWriter?.isBusy) await (stream.writer.shutdown ?? new Barrier(stream, syscall).promise);
+    const failure = stream.isOpen ? (stream.failure ?? stream.writeFailure) : cancelledError(syscall);
     if (failure) throw failure;
-    fd = orThrow(engine.system.duplicate?.(stream.handle) as number, 'dup');
+    return take(stream.channel as Channel);
   } catch (error) {
     reader.unsuspend();
     throw error;
   }
-  // A copy with memory of its own, because posting a chunk would post its whole slab.
-  const unread = new Uint8Array(reader.takeArrived() ?? []);
-  stream.beginClosing();
-  stream.giveUpHandle('close');
+}
+
+/** `socket.handOver`. If it fails, the socket stays as it was. */
+export async function handOver(stream: Stream): Promise<HandedOverSocket> {
+  const channel = channelWith(stream, 'handOver', 'duplicate', 'handOver');
+  const handedOver = await whenChannelIsIdle(stream, 'handOver', () => {
+    const fd = orThrow<number>(channel.duplicate(), 'dup');
+    const unread = new Uint8Array(stream.reader.takeArrived() ?? []);
+    stream.beginClosing(false);
+    stream.giveUpChannel('close');
+    return { fd, unread };
+  });
   await stream.untilReleased();
-  return { fd, unread };
+  return handedOver;
 }

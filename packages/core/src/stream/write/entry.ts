@@ -1,25 +1,40 @@
-import type { Completion } from './completion.js';
+import type { LoopResource } from '../../engine/resource.js';
+import { handled, needsNoHandler, Wait } from '../../engine/wait.js';
+import type { Block } from '../../outbox.js';
+
+/** The outcome of one or more entries of a write queue. Writes need not be awaited, unless they fail by no peer's doing. */
+export class WriteWait<T = void, Owner extends LoopResource = LoopResource> extends Wait<T, Owner> {
+  override reject(error: unknown): void {
+    if (!this.settled && needsNoHandler(error)) handled(this.promise);
+    super.reject(error);
+  }
+}
 
 /** Something that takes its turn among a socket's writes and then has the write side to itself. */
 export interface Job {
-  /** Called once, at the head of the queue. The job ends with `Writer.finishJob`. */
-  run(): void;
+  /** Does what it can without waiting, and gives whether it is finished. If not, every later flush calls it again. */
+  run(): boolean;
   /** The write side has failed, before the job's turn or during it. */
   cancel(error: Error): void;
 }
 
-/** One link of a write queue: bytes, a string or a job. A withdrawn one has nothing. */
+export const NO_BYTES: Uint8Array = new Uint8Array(0);
+
+/** One link of a write queue: a range of bytes, or a job. A withdrawn one has neither. */
 export class Entry {
   next: Entry | undefined = undefined;
   job: Job | undefined = undefined;
+  /** Some of it has gone, so it can no longer be withdrawn. */
+  begun = false;
 
   constructor(
-    public data: Uint8Array | string | undefined,
-    /** Where they ended when they were written, against which a detached or shrunk buffer shows. */
+    public bytes: Uint8Array,
+    /** Where the bytes start that the kernel has not taken yet. */
+    public start: number,
     public end: number,
     /** Settles when the last of the adjacent entries that share it is done. */
-    readonly completion: Completion | undefined,
-    /** Where the bytes start that the kernel has not taken yet. */
-    public start = 0,
+    readonly wait: WriteWait | undefined,
+    /** The block that `bytes` belong to, unless they are the caller's. */
+    readonly block?: Block,
   ) {}
 }

@@ -1,154 +1,163 @@
 import type { CodedError, Options } from '../../api/common.js';
 import type { WriteData } from '../../api/socket.js';
 import { offer } from '../../engine/followers.js';
-import type { Task } from '../../engine/turns.js';
+import type { LoopResource } from '../../engine/resource.js';
 import { detachedError, systemError } from '../../errors.js';
+import { BLOCK_SIZE } from '../../outbox.js';
+import type { Task } from '../../seam/backend.js';
+import { type Channel, IN_FLIGHT } from '../../seam/channel.js';
 import { type Failure, type Result, WOULD_BLOCK } from '../../seam/errno.js';
-import { IN_FLIGHT } from '../../seam/proactor.js';
-import type { Stream } from '../stream.js';
-import { Completion } from './completion.js';
-import { Entry, type Job } from './entry.js';
-import { gathered } from './gather.js';
-import { addToRun, LARGEST_IN_RUN } from './runs.js';
+import { Entry, type Job, NO_BYTES, WriteWait } from './entry.js';
+import { WriteQueue } from './queue.js';
 
 /** What one flush may send, so that a fast peer cannot keep the loop to itself. */
-const MOST_PER_FLUSH = 2 * 1024 * 1024;
+export const MOST_PER_FLUSH = 2 * 1024 * 1024;
 
-/** `sending`: the channel has taken bytes. `blocked`: it has taken none, and will say when to try again. */
-type WriteState = 'idle' | 'sending' | 'blocked';
+/** What the write side needs of its stream. */
+export interface WriterHost extends LoopResource {
+  /** Gone once the stream is closed or lost, by when the queue has been emptied. */
+  readonly channel: Channel | undefined;
+  readonly bytesWritten: number;
+  readonly maxQueuedBytes: number;
+  readonly failure: CodedError | undefined;
+  countWritten(count: number): void;
+  /** The channel has refused a write. Gives the error. */
+  writeErrorOf(failure: Failure, syscall: string): CodedError;
+  /** Ends the connection because the peer does not keep up or answer. */
+  giveUpOnPeer(code: string, syscall: string, reason: string): void;
+  readinessChanged(): void;
+  /** The writer has nothing left to do or to remember. */
+  retire(writer: object): void;
+}
 
 /** A write with options of its own. */
-class GuardedWrite extends Completion {
+class GuardedWrite extends WriteWait {
   first: Entry | undefined = undefined;
 
+  constructor(
+    private readonly writer: Writer,
+    stream: WriterHost,
+    options: Options,
+  ) {
+    super(stream, 'write', options);
+  }
+
   override abandon(error: CodedError): void {
-    this.owner.writer.withdraw(this.first as Entry, error);
+    this.writer.withdraw(this.first as Entry, error);
     this.reject(error);
   }
 }
 
-/** A socket's write side: one queue, of which as much as possible leaves in one send at the end of the turn. */
-export class Writer implements Task {
+/** A socket's write side. As much of its queue as possible leaves in one send, in the turn's next round. */
+export class Writer extends WriteQueue implements Task {
   scheduled = false;
-  queuedBytes = 0;
   /** Why no later write can succeed, without leaving a hole in the stream. */
   failure: Error | undefined = undefined;
   /** Set by the first `shutdown`. */
   shutdown: Promise<void> | undefined = undefined;
-  private state: WriteState = 'idle';
-  private head: Entry | undefined = undefined;
-  private tail: Entry | undefined = undefined;
-  /** The completion that writes without options share until the next flush. */
-  private shared: Completion | undefined = undefined;
-  private runningJob: Job | undefined = undefined;
-  /** How many bytes the channel was offered, while `sending`. */
+  /** Queued bytes that `maxQueuedBytes` overlooks, because their sender waits for each piece before the next. */
+  pacedBytes = 0;
+  /** `sending`: the channel has taken bytes. `blocked`: it has taken none, and will say when to try again. */
+  private state: 'idle' | 'sending' | 'blocked' = 'idle';
+  /** The wait that writes without options share until the next flush. */
+  private shared: WriteWait | undefined = undefined;
+  /** The size of the send in flight, and its bytes if they were gathered from several entries. */
   private offered = 0;
-  private withdrawalsUntilSweep = 0;
+  private gathered: Entry | undefined = undefined;
 
-  constructor(private readonly stream: Stream) {}
-
-  get isEmpty(): boolean {
-    return this.head === undefined;
+  constructor(private readonly stream: WriterHost) {
+    super(stream.engine.outbox);
   }
 
-  /** The error that refuses `length` more bytes, if there is one. */
-  refusal(syscall: string, length: number): Error | undefined {
-    const { stream } = this;
-    const isSound = this.failure === undefined && stream.failure === undefined && this.shutdown === undefined;
-    return isSound && this.queuedBytes + length <= stream.maxQueuedBytes ? undefined : this.refuse(syscall, length);
+  /** Whether anything is queued, or the channel still owes an answer. */
+  get isBusy(): boolean {
+    return this.head !== undefined || this.state !== 'idle';
   }
 
-  /** Queues `data`, which is `length` bytes long and has met no `refusal`. */
+  /** Throws the error that refuses further writes, if there is one. */
+  checkWritable(syscall: string): void {
+    this.failure ??= this.stream.failure;
+    if (this.failure !== undefined) throw this.failure;
+    if (this.shutdown !== undefined) throw systemError('EPIPE', syscall, undefined, 'the write side has been shut down');
+  }
+
+  /** Queues `data`, which is `length` bytes long. Comes after `checkWritable`. */
   write(data: WriteData, length: number, options: Options | undefined): Promise<void> {
-    this.stream.engine.counters.writes++;
-    this.queuedBytes += length;
     const { shared } = this;
-    // Not while the peer is slow: each run that waits keeps a whole block alive.
-    const joinsRun = shared !== undefined && options === undefined && length <= LARGEST_IN_RUN && this.state === 'idle';
-    if (!joinsRun || Array.isArray(data)) return offer(this.queue(data, length, options));
-    const entry = addToRun(this.tail as Entry, data as Uint8Array | string, length, shared);
-    if (entry !== undefined) this.append(entry, shared);
+    this.stream.engine.counters.writes++;
+    if (shared === undefined || options !== undefined || shared.settled) return this.writeAnew(data, length, options);
+    this.addData(data, length, shared);
     return offer(shared);
   }
 
   enqueue(job: Job): Entry {
-    const entry = new Entry(undefined, 0, undefined);
+    const entry = new Entry(NO_BYTES, 0, 0, undefined);
     entry.job = job;
+    this.shared = undefined;
+    this.wake();
     return this.append(entry);
   }
 
-  /** Lets the running job send bytes, ahead of all that waits behind it. */
-  sendForJob(bytes: Uint8Array, completion: Completion): void {
-    const entry = new Entry(bytes, bytes.length, completion);
-    entry.next = this.head;
-    this.head = entry;
-    this.queuedBytes += bytes.length;
-    this.stream.engine.turns.schedule(this);
+  /** Lets the running job send bytes, ahead of all that waits behind it. It runs again once they have gone. */
+  sendForJob(bytes: Uint8Array): void {
+    this.prepend(bytes);
+    this.pacedBytes = bytes.length;
+    this.wake();
   }
 
-  finishJob(job: Job): void {
-    if (this.runningJob !== job) return;
-    this.runningJob = undefined;
-    (this.head as Entry).job = undefined;
-    this.advance(0);
-    if (this.head) this.stream.engine.turns.schedule(this);
+  /** Takes the result of a call that the running job has made on the channel, and gives whether the job may go on. */
+  recordForJob(result: Result, syscall: string): boolean {
+    if (result === WOULD_BLOCK) this.block();
+    else if (result < 0) this.failWith(result, syscall);
+    else if (result > 0) this.stream.countWritten(result);
+    return result >= 0;
+  }
+
+  /** Asks for a flush. */
+  wake(): void {
+    this.stream.engine.turns.schedule(this);
   }
 
   /** Takes back the write or job that starts at `first`. If it has begun, all that is left is to fail with `error`. */
   withdraw(first: Entry, error: Error): void {
-    if (this.hasStarted(first)) {
-      this.fail(error);
-      return;
-    }
-    let entry: Entry | undefined = first;
-    do {
-      this.queuedBytes -= entry.end;
-      entry.data = undefined;
-      entry.job = undefined;
-      entry.end = 0;
-      entry = entry.next;
-    } while (first.completion && entry?.completion === first.completion);
-    if (--this.withdrawalsUntilSweep <= 0) this.sweep();
-    this.stream.engine.turns.schedule(this);
+    if (first.begun || (this.state === 'sending' && this.reaches(first, this.offered))) this.fail(error);
+    else this.remove(first);
+    this.wake();
   }
 
   /** Rejects all that is queued. It is sticky only if something was, since otherwise no write has failed. */
   fail(error: Error): void {
     if (this.head === undefined) return;
     this.failure ??= error;
-    this.drop(error);
+    this.clear(error);
   }
 
-  /** Rejects all that is queued, because nobody wants it sent. */
-  drop(error: Error): void {
-    let entry = this.head;
-    this.head = this.tail = this.shared = this.runningJob = undefined;
-    this.queuedBytes = 0;
-    for (; entry; entry = entry.next) {
-      entry.completion?.reject(error);
-      entry.job?.cancel(error);
-    }
+  override clear(error: Error): void {
+    this.shared = undefined;
+    super.clear(error);
     this.stream.readinessChanged();
   }
 
-  /** Writes past the queue, which must be empty: the count, or `null` if there is no room. */
+  /** `tryWrite`: the count, or `null` if there is no room or writes are queued. */
   writeNow(bytes: Uint8Array, length: number): number | null {
     const { stream } = this;
-    const result = length === 0 ? 0 : stream.engine.system.write(stream.handle, bytes, 0, length);
+    const { channel, engine } = stream;
+    if (this.head !== undefined || channel === undefined) return null;
+    if (length === 0) return 0;
+    if (!channel.trySend) {
+      // The queue stands in for the kernel's buffer, and a failure shows at the next call.
+      const copy = Buffer.from(bytes.subarray(0, BLOCK_SIZE));
+      this.pacedBytes = copy.length;
+      this.write(copy, copy.length, { ref: true }).catch(() => {});
+      return copy.length;
+    }
+    const result = channel.trySend(bytes, length);
     if (result === WOULD_BLOCK) return null;
     if (result < 0) throw this.failWith(result, 'write');
-    stream.engine.counters.writes++;
-    stream.engine.counters.sends++;
+    engine.counters.writes++;
+    engine.counters.sends++;
     stream.countWritten(result);
     return result;
-  }
-
-  /** The kernel has refused a write. Gives the error. */
-  failWith(result: Failure, syscall: string): Error {
-    const error = this.stream.writeErrorOf(result, syscall);
-    this.failure ??= error;
-    this.fail(error);
-    return error;
   }
 
   flush(): void {
@@ -156,160 +165,119 @@ export class Writer implements Task {
     const { stream } = this;
     const limit = stream.bytesWritten + MOST_PER_FLUSH;
     for (let head = this.head; head !== undefined; head = this.head) {
-      if (head.end === head.start && head.job === undefined) this.advance(0);
-      else if (this.state !== 'idle') return;
-      else if (head.job !== undefined) {
-        if (!this.startJob(head.job)) return;
-      } else if (stream.bytesWritten < limit) this.send(head);
-      else break;
+      if (head.job === undefined && head.start === head.end) this.advance(0);
+      else if (this.state !== 'idle') return this.enforceLimit();
+      else if (stream.bytesWritten >= limit) break;
+      else if (head.job === undefined) this.send();
+      else if (!this.runJob(head) && this.state === 'idle') return;
     }
     this.carryOn();
   }
 
   /** Sends what the kernel takes at once. A send that is only waiting for room is tried again. */
   flushAtExit(): void {
-    for (let before = -1; before !== this.stream.bytesWritten && this.head; ) {
-      before = this.stream.bytesWritten;
+    const { stream } = this;
+    // A layer may need a few submissions to get one send out.
+    for (let triesLeft = 3; triesLeft > 0 && this.head; triesLeft--) {
+      const before = stream.bytesWritten;
       if (this.state === 'blocked') this.state = 'idle';
       this.flush();
-      this.stream.engine.submit(false);
+      stream.channel?.flushAtExit?.();
+      stream.engine.submit(false);
+      if (stream.bytesWritten > before) triesLeft = 3;
     }
   }
 
   /** The channel's answer to a send that did not finish at once. */
   sent(result: Result): void {
-    this.state = 'idle';
     this.record(result);
     this.carryOn();
   }
 
-  private refuse(syscall: string, length: number): Error | undefined {
-    const { stream } = this;
-    this.failure ??= stream.failure;
-    if (this.failure !== undefined) return this.failure;
-    if (this.shutdown) return systemError('EPIPE', syscall, undefined, 'the write side has been shut down');
-    if (length === 0) return undefined;
-    const reason = `more than maxQueuedBytes (${stream.maxQueuedBytes}) would be queued`;
-    this.failure = systemError('ENOBUFS', syscall, undefined, reason);
-    return this.failure;
+  sendStalled(): void {
+    this.congested = true;
+    this.wake();
   }
 
-  private queue(data: WriteData, length: number, options: Options | undefined): Completion {
-    if (options !== undefined) {
-      const guarded = new GuardedWrite(this.stream, 'write', options);
-      guarded.first = this.appendData(data, length, guarded);
-      return guarded;
+  private writeAnew(data: WriteData, length: number, options: Options | undefined): Promise<void> {
+    this.wake();
+    if (options === undefined) {
+      this.shared = new WriteWait(this.stream, 'write');
+      this.addData(data, length, this.shared);
+      return offer(this.shared);
     }
-    const completion = this.shared ?? new Completion(this.stream, 'write');
-    this.appendData(data, length, completion);
-    this.shared = completion;
-    return completion;
+    const guarded = new GuardedWrite(this, this.stream, options);
+    this.shared = undefined;
+    guarded.first = this.addData(data, length, guarded);
+    return offer(guarded);
   }
 
-  /** Comes back for what is left. If there is nothing left to remember either, an idle socket needs no writer. */
-  private carryOn(): void {
-    if (this.head !== undefined) this.stream.engine.turns.schedule(this);
-    else if (this.state === 'idle' && !this.failure && !this.shutdown) this.stream.retire(this);
+  /** Gives the first entry, which has bytes if any has. */
+  private addData(data: WriteData, length: number, wait: WriteWait): Entry {
+    if (!Array.isArray(data)) return this.add(data as Uint8Array | string, length, wait);
+    let first: Entry | undefined;
+    for (const part of data as Uint8Array[]) {
+      const entry = part.length > 0 ? this.add(part, part.length, wait) : undefined;
+      first ??= entry;
+    }
+    return first ?? this.add(NO_BYTES, 0, wait);
   }
 
-  private send(head: Entry): void {
-    if (!gathered.fill(head)) {
+  private runJob(entry: Entry): boolean {
+    entry.begun = true;
+    if (!entry.job?.run()) return false;
+    entry.job = undefined;
+    return true;
+  }
+
+  private send(): void {
+    const next = this.nextSend();
+    if (next === undefined) {
       this.fail(detachedError('write'));
       return;
     }
     this.stream.engine.counters.sends++;
-    this.offered = gathered.length;
-    const result = this.stream.channel().send(gathered.bytes, gathered.start, gathered.length);
-    gathered.clear();
+    if (next !== this.head) this.gathered = next;
+    this.offered = next.end - next.start;
+    const result = (this.stream.channel as Channel).send(next.bytes, next.start, this.offered);
     if (result === IN_FLIGHT) this.state = 'sending';
-    else if (result === WOULD_BLOCK) this.state = 'blocked';
     else this.record(result);
   }
 
   private record(result: Result): void {
-    if (result < 0) {
-      this.failWith(result, 'write');
-    } else if (result > 0) {
-      this.stream.countWritten(result);
-      if (this.head === undefined) return;
-      this.queuedBytes -= result;
-      this.advance(result);
+    this.gathered?.block?.release(this.offered);
+    this.gathered = undefined;
+    this.state = 'idle';
+    this.congested = false;
+    if (this.recordForJob(result, 'write') && this.head !== undefined) this.advance(result);
+  }
+
+  private block(): void {
+    this.state = 'blocked';
+    this.congested = true;
+  }
+
+  private failWith(result: Failure, syscall: string): Error {
+    const error = this.stream.writeErrorOf(result, syscall);
+    this.failure ??= error;
+    this.fail(error);
+    return error;
+  }
+
+  /** Only bytes that the kernel has refused count, so that one turn's burst to a healthy peer never does. */
+  private enforceLimit(): void {
+    const { maxQueuedBytes } = this.stream;
+    if (!this.congested || this.size - this.pacedBytes <= maxQueuedBytes) return;
+    this.stream.giveUpOnPeer('ENOBUFS', 'write', `more than maxQueuedBytes (${maxQueuedBytes}) wait for the peer`);
+  }
+
+  /** Comes back for what is left. If there is nothing left to remember either, an idle socket needs no writer. */
+  private carryOn(): void {
+    if (this.head !== undefined) {
+      this.wake();
+      return;
     }
-  }
-
-  /** Counts `count` bytes as sent, and settles the writes that they finish. */
-  private advance(count: number): void {
-    let left = count;
-    for (let entry = this.head; entry !== undefined && entry.job === undefined; entry = this.head) {
-      const rest = entry.end - entry.start;
-      if (left < rest) {
-        entry.start += left;
-        return;
-      }
-      left -= rest;
-      entry.start = entry.end;
-      const { next, completion } = entry;
-      this.head = next;
-      if (next === undefined) this.tail = undefined;
-      if (completion === undefined || next?.completion === completion) continue;
-      if (completion === this.shared) this.shared = undefined;
-      completion.resolve();
-    }
-    if (this.head === undefined) this.stream.readinessChanged();
-  }
-
-  /** Gives whether the job is over already. */
-  private startJob(job: Job): boolean {
-    if (this.runningJob === job) return false;
-    this.runningJob = job;
-    job.run();
-    return this.runningJob !== job;
-  }
-
-  /** Unlinks withdrawn entries, which would pile up behind a stalled peer. It runs rarely enough to stay linear. */
-  private sweep(): void {
-    let kept = this.head as Entry;
-    let count = 0;
-    for (let entry = kept.next; entry; entry = entry.next) {
-      if (entry.data === undefined && entry.job === undefined && entry.completion?.settled !== false) continue;
-      kept.next = entry;
-      kept = entry;
-      count++;
-    }
-    kept.next = undefined;
-    this.tail = kept;
-    this.withdrawalsUntilSweep = count >> 1;
-  }
-
-  private hasStarted(first: Entry): boolean {
-    if (first.job) return this.runningJob === first.job;
-    if (first.start > 0) return true;
-    let before = 0;
-    for (let entry = this.head; this.state === 'sending' && entry && before < this.offered; entry = entry.next) {
-      if (entry === first) return true;
-      before += entry.end - entry.start;
-    }
-    return false;
-  }
-
-  /** Gives the first entry, which has bytes if any has. */
-  private appendData(data: WriteData, length: number, completion: Completion): Entry {
-    if (!Array.isArray(data)) return this.append(new Entry(data as Uint8Array | string, length, completion));
-    let first: Entry | undefined;
-    for (const part of data as Uint8Array[]) {
-      if (part.length === 0) continue;
-      const entry = this.append(new Entry(part, part.length, completion));
-      first ??= entry;
-    }
-    return first ?? this.append(new Entry(undefined, 0, completion));
-  }
-
-  private append(entry: Entry, shared?: Completion): Entry {
-    this.shared = shared;
-    if (this.tail === undefined) this.head = entry;
-    else this.tail.next = entry;
-    this.tail = entry;
-    this.stream.engine.turns.schedule(this);
-    return entry;
+    this.stream.readinessChanged();
+    if (this.state === 'idle' && !this.failure && !this.shutdown) this.stream.retire(this);
   }
 }

@@ -1,0 +1,31 @@
+// What anyloop's own packages may do with a socket, beyond its public interface.
+import type { Socket } from '../api/socket.js';
+import { argumentError } from '../errors.js';
+import { blamePeer } from '../reporting.js';
+import { IdleTimer } from './idle-timer.js';
+import { streamBehind } from './socket.js';
+import type { Stream } from './stream.js';
+
+export function streamOf(socket: Socket): Stream {
+  const stream = streamBehind(socket);
+  if (stream === undefined) throw argumentError('ERR_INVALID_ARG_TYPE', 'socket', 'a socket of anyloop', socket);
+  return stream;
+}
+
+/** Notes that the peer of `socket` brought `error` about, so that `serve` does not print it. */
+export function blamePeerOf<E extends Error>(error: E, socket: Socket): E {
+  return blamePeer(error, streamOf(socket));
+}
+
+/** Calls `ring` after each `ms` in which no byte of `socket` has moved. Gives the function that stops it. */
+export function watchIdle(socket: Socket, ms: number, ring: () => void): () => void {
+  const stream = streamOf(socket);
+  if (!stream.isOpen || !stream.channel) return () => {};
+  const { idleTimers } = stream.rare;
+  const timer = new IdleTimer(stream, ms, ring);
+  idleTimers.push(timer);
+  return () => {
+    timer.stop();
+    if (idleTimers.includes(timer)) idleTimers.splice(idleTimers.indexOf(timer), 1);
+  };
+}

@@ -1,0 +1,264 @@
+import type { Address } from '../../api/common.js';
+import type { PeerCredentials, TcpInfo } from '../../api/socket.js';
+import type { Outbox } from '../../outbox.js';
+import type { LoopPort, Task } from '../../seam/backend.js';
+import { type Channel, type ChannelEvents, IN_FLIGHT, LARGEST_COPIED } from '../../seam/channel.js';
+import { type Failure, failureOf, type Result, WOULD_BLOCK } from '../../seam/errno.js';
+import type { Handle, StreamKind, StreamSettings } from '../../seam/system.js';
+import type { Entry } from '../write/entry.js';
+import { WriteQueue } from '../write/queue.js';
+
+/** A peer can make a protocol answer without reading the answers. Receiving pauses while this many bytes of them wait. */
+const MOST_OUTPUT = 512 * 1024;
+const UNSUPPORTED = failureOf('ENOTSUP');
+
+/** What `addLayer` gives a new layer. */
+export interface LayerContext extends Pick<LoopPort, 'batch' | 'schedule'> {
+  readonly inner: Channel;
+  readonly outbox: Outbox;
+  readonly canHalfClose: boolean;
+}
+
+/**
+ * A channel over another channel, such as TLS. This class moves the encoded bytes, and a subclass encodes and decodes.
+ * The subclass passes what it has decoded to `events.received` and `events.receiveEnded`, which it may do even when
+ * receiving has been stopped. It passes what it has encoded to `emit`.
+ */
+export abstract class Layer implements Channel, ChannelEvents, Task {
+  readonly kind: StreamKind;
+  readonly handle: Handle;
+  readonly mustShutDown = true;
+  events = undefined as unknown as ChannelEvents;
+  scheduled = false;
+  protected readonly inner: Channel;
+  protected isClosed = false;
+  private wanted = false;
+  private innerFlow: 'idle' | 'receiving' | 'stopping' | 'ended' = 'idle';
+  private readonly output: WriteQueue;
+  private innerState: 'idle' | 'sending' | 'blocked' = 'idle';
+  /** The bytes of the inner send in flight, if they were gathered from several entries. */
+  private gathered: Entry | undefined = undefined;
+  private failure: Failure | 0 = 0;
+  /** What `events.sent` will say once the output has gone. */
+  private owed: number | undefined = undefined;
+  /** How many bytes were emitted for the end of the stream. Losing these loses nothing of the user's. */
+  private trailer: number | undefined = undefined;
+
+  constructor(protected readonly context: LayerContext) {
+    this.inner = context.inner;
+    this.kind = this.inner.kind;
+    this.handle = this.inner.handle;
+    this.output = new WriteQueue(context.outbox);
+  }
+
+  /** Starts the protocol. `addLayer` waits for `done`, which a protocol with a handshake calls when that is over. */
+  open(done: (error?: Error) => void): void {
+    done();
+  }
+
+  /** Encodes and emits some of the bytes. Gives how many, at least one, or a failure. */
+  protected abstract encode(bytes: Uint8Array, start: number, length: number): Result;
+  /** Emits whatever marks the end of the stream. */
+  protected abstract encodeEnd(): void;
+  /** Takes the inner channel's next bytes, which are lent only for the call. */
+  protected abstract decode(bytes: Uint8Array, start: number, length: number): void;
+  /** The inner channel has ended with `result`. */
+  protected abstract decodeEnd(result: Failure | 0): void;
+
+  /** Whether to receive although no read is waiting, as a handshake must. Call `updateReceiving` when it changes. */
+  protected get needsInput(): boolean {
+    return false;
+  }
+
+  /** Queues a copy of `bytes` for the inner channel. */
+  protected emit(bytes: Uint8Array): void {
+    if (this.isClosed || this.failure) return;
+    for (let start = 0; start < bytes.length; start += LARGEST_COPIED) {
+      const piece = bytes.length > LARGEST_COPIED ? bytes.subarray(start, start + LARGEST_COPIED) : bytes;
+      this.output.add(piece, piece.length, undefined);
+    }
+    this.context.schedule(this);
+  }
+
+  protected updateReceiving(): void {
+    if (this.isClosed) return;
+    const receives = (this.wanted || this.needsInput) && this.output.size < MOST_OUTPUT;
+    if (receives && this.innerFlow === 'idle') {
+      this.innerFlow = 'receiving';
+      this.inner.startReceiving();
+    } else if (!receives && this.innerFlow === 'receiving') {
+      this.innerFlow = this.inner.stopReceiving() ? 'idle' : 'stopping';
+    }
+  }
+
+  // As a channel.
+
+  startReceiving(): void {
+    this.wanted = true;
+    this.updateReceiving();
+  }
+
+  stopReceiving(): boolean {
+    this.wanted = false;
+    this.updateReceiving();
+    return true;
+  }
+
+  tryReceive(): Result {
+    const result = this.innerFlow === 'idle' ? (this.inner.tryReceive?.(encodedInput()) ?? WOULD_BLOCK) : WOULD_BLOCK;
+    if (result > 0) this.received(encodedInput(), 0, result);
+    else if (result !== WOULD_BLOCK) this.receiveEnded(result);
+    return WOULD_BLOCK;
+  }
+
+  send(bytes: Uint8Array, start: number, length: number): Result {
+    const taken = this.failure || this.encode(bytes, start, length);
+    if (taken < 0 || this.sendOutput()) return this.failure || taken;
+    this.owed = taken;
+    if (this.output.congested) this.events.sendStalled();
+    return IN_FLIGHT;
+  }
+
+  shutdown(): Result {
+    if (this.trailer === undefined) {
+      const before = this.output.size;
+      this.encodeEnd();
+      this.trailer = this.output.size - before;
+    }
+    const result = !this.sendOutput() ? WOULD_BLOCK : this.failure || (this.context.canHalfClose ? this.inner.shutdown() : 0);
+    if (result === WOULD_BLOCK) this.owed = 0;
+    return result;
+  }
+
+  unacknowledged(): Result {
+    const below = this.inner.unacknowledged();
+    return below < 0 ? below : Math.max(below + this.output.size - (this.trailer ?? 0), 0);
+  }
+
+  close(how: 'close' | 'reset'): void {
+    this.isClosed = true;
+    this.inner.close(how);
+  }
+
+  flushAtExit(): void {
+    if (this.innerState === 'blocked') this.innerState = 'idle';
+    this.flush();
+    this.inner.flushAtExit?.();
+  }
+
+  localAddress(): Address | Failure {
+    return this.inner.localAddress();
+  }
+
+  remoteAddress(): Address | Failure {
+    return this.inner.remoteAddress();
+  }
+
+  configure(settings: StreamSettings): Result {
+    return this.inner.configure(settings);
+  }
+
+  takeFailure(): Failure | 0 | undefined {
+    return this.inner.takeFailure?.();
+  }
+
+  getOption(level: number, name: number, value: Uint8Array): Result {
+    return this.inner.getOption?.(level, name, value) ?? UNSUPPORTED;
+  }
+
+  setOption(level: number, name: number, value: Uint8Array): Result {
+    return this.inner.setOption?.(level, name, value) ?? UNSUPPORTED;
+  }
+
+  peerCredentials(): PeerCredentials | Failure {
+    return this.inner.peerCredentials?.() ?? UNSUPPORTED;
+  }
+
+  tcpInfo(): TcpInfo | Failure {
+    return this.inner.tcpInfo?.() ?? UNSUPPORTED;
+  }
+
+  // As the inner channel's owner.
+
+  waitingBuffer(): undefined {}
+
+  received(bytes: Uint8Array, start: number, length: number): void {
+    this.decode(bytes, start, length);
+    this.updateReceiving();
+  }
+
+  receiveEnded(result: Failure | 0): void {
+    this.innerFlow = 'ended';
+    this.decodeEnd(result);
+  }
+
+  receiveStopped(): void {
+    this.innerFlow = 'idle';
+    this.updateReceiving();
+  }
+
+  sent(result: Result): void {
+    this.record(result);
+    if (this.output.head === undefined) this.answer();
+    // A channel takes sends only from a task.
+    else if (this.innerState === 'idle') this.context.schedule(this);
+  }
+
+  sendStalled(): void {
+    this.output.congested = true;
+    if (this.owed) this.events.sendStalled();
+  }
+
+  ready(): void {}
+
+  released(): void {
+    this.events.released();
+  }
+
+  flush(): void {
+    if (!this.isClosed && this.sendOutput()) this.answer();
+  }
+
+  /** Sends what the inner channel takes, and gives whether nothing is left. */
+  private sendOutput(): boolean {
+    const { output } = this;
+    while (output.head !== undefined && this.innerState === 'idle') {
+      const next = output.nextSend() as Entry;
+      if (next !== output.head) this.gathered = next;
+      const result = this.inner.send(next.bytes, next.start, next.end - next.start);
+      if (result === IN_FLIGHT) this.innerState = 'sending';
+      else this.record(result);
+    }
+    return output.head === undefined;
+  }
+
+  private record(result: Result): void {
+    const { output, gathered } = this;
+    gathered?.block?.release(gathered.end - gathered.start);
+    this.gathered = undefined;
+    this.innerState = result === WOULD_BLOCK ? 'blocked' : 'idle';
+    output.congested = false;
+    if (result === WOULD_BLOCK) this.sendStalled();
+    else if (result >= 0) output.advance(result);
+    else {
+      this.failure = result;
+      output.advance(output.size);
+    }
+  }
+
+  /** The output has gone. A shutdown learns of a failure when it is called again. */
+  private answer(): void {
+    const { owed } = this;
+    this.owed = undefined;
+    this.updateReceiving();
+    if (owed !== undefined) this.events.sent(owed && (this.failure || owed));
+  }
+}
+
+let input: Uint8Array | undefined;
+
+/** Where `tryReceive` puts encoded bytes, until they have been decoded. */
+function encodedInput(): Uint8Array {
+  input ??= Buffer.allocUnsafeSlow(64 * 1024);
+  return input;
+}

@@ -1,0 +1,168 @@
+import { Buffer } from 'node:buffer';
+import { currentLength } from '../../bytes.js';
+import { BLOCK_SIZE, Block, type Outbox } from '../../outbox.js';
+import { LARGEST_COPIED } from '../../seam/channel.js';
+import { Entry, NO_BYTES, type WriteWait } from './entry.js';
+
+/** An entry of this size is sent from where it is: copying it would cost more than the system call that is saved. */
+const SMALLEST_UNGATHERED = 32 * 1024;
+const SMALLEST_PRIVATE_BLOCK = 256;
+
+/** A stream's unsent bytes and jobs, in order. Small writes are copied as they come, and adjacent ones share an entry. */
+export class WriteQueue {
+  head: Entry | undefined = undefined;
+  /** How many bytes are queued. */
+  size = 0;
+  /**
+   * The kernel is full. Writes then go to blocks of the queue's own, because each one that waited in a shared block
+   * would keep all of that block alive.
+   */
+  congested = false;
+  private tail: Entry | undefined = undefined;
+  private withdrawalsUntilSweep = 0;
+
+  constructor(private readonly outbox: Outbox) {}
+
+  /** Queues `data`, which is `length` bytes long, and gives the entry that it went into. */
+  add(data: Uint8Array | string, length: number, wait: WriteWait | undefined): Entry {
+    this.size += length;
+    const isText = typeof data === 'string';
+    if (length === 0 || length > (isText ? BLOCK_SIZE : LARGEST_COPIED)) {
+      return this.append(new Entry(isText ? Buffer.from(data) : data, 0, length, wait));
+    }
+    const block = this.congested ? this.privateBlockFor(length) : this.outbox.blockFor(length);
+    const start = block.put(data, length);
+    const { tail } = this;
+    if (tail === undefined || tail.block !== block || tail.end !== start || tail.wait !== wait) {
+      return this.append(new Entry(block.bytes, start, start + length, wait, block));
+    }
+    tail.end = start + length;
+    return tail;
+  }
+
+  append(entry: Entry): Entry {
+    if (this.tail === undefined) this.head = entry;
+    else this.tail.next = entry;
+    this.tail = entry;
+    return entry;
+  }
+
+  /** Puts bytes ahead of the job that is at the head. */
+  prepend(bytes: Uint8Array): void {
+    const entry = new Entry(bytes, 0, bytes.length, undefined);
+    entry.next = this.head;
+    this.head = entry;
+    this.size += bytes.length;
+  }
+
+  /**
+   * The bytes for the next send: the head itself, or else a copy of as many entries as fit a block, whose `block` the
+   * caller releases. `undefined` says that the head's buffer has been detached or shrunk.
+   */
+  nextSend(): Entry | undefined {
+    const head = this.head as Entry;
+    const rest = head.end - head.start;
+    if (head.block === undefined && currentLength(head.bytes) < head.end) return undefined;
+    // A channel may put a small send off, which it can only do with bytes that no user holds.
+    const maySendAlone = head.block !== undefined || rest > LARGEST_COPIED;
+    if (rest >= SMALLEST_UNGATHERED || (maySendAlone && head.next === undefined)) return head;
+    const length = gatheredLength(head);
+    if (maySendAlone && length === rest) return head;
+
+    const block = this.outbox.blockFor(length);
+    const copy = new Entry(block.bytes, block.used, block.used + length, undefined, block);
+    for (let entry = head, left = length; left > 0; entry = entry.next as Entry) {
+      const part = Math.min(left, entry.end - entry.start);
+      block.putPart(entry.bytes, entry.start, part);
+      left -= part;
+    }
+    return copy;
+  }
+
+  /** Counts `count` bytes as sent, and resolves the writes that they finish. */
+  advance(count: number): void {
+    let left = count;
+    this.size -= count;
+    for (let entry = this.head; entry !== undefined && entry.job === undefined; entry = this.head) {
+      const part = Math.min(left, entry.end - entry.start);
+      if (part > 0) {
+        left -= part;
+        entry.start += part;
+        entry.begun = true;
+        entry.block?.release(part);
+      }
+      if (entry.start < entry.end) return;
+      const { next, wait } = entry;
+      this.head = next;
+      if (next === undefined) this.tail = undefined;
+      if (next?.wait !== wait) wait?.resolve();
+    }
+  }
+
+  /** Whether `entry` lies within the first `length` bytes. */
+  reaches(entry: Entry, length: number): boolean {
+    for (let each = this.head, before = 0; each && before < length; each = each.next) {
+      if (each === entry) return true;
+      before += each.end - each.start;
+    }
+    return false;
+  }
+
+  /** Empties `first` and the entries after it that belong to the same write. */
+  remove(first: Entry): void {
+    let entry: Entry | undefined = first;
+    do {
+      this.size -= entry.end - entry.start;
+      entry.bytes = NO_BYTES;
+      entry.start = entry.end = 0;
+      entry.job = undefined;
+      entry = entry.next;
+    } while (first.wait && entry?.wait === first.wait);
+    if (--this.withdrawalsUntilSweep <= 0) this.sweep();
+  }
+
+  /** Rejects all that is queued. */
+  clear(error: Error): void {
+    let entry = this.head;
+    this.head = this.tail = undefined;
+    this.size = 0;
+    for (; entry; entry = entry.next) {
+      entry.wait?.reject(error);
+      entry.job?.cancel(error);
+    }
+  }
+
+  /** Blocks grow with the queue, so that few are made and little of them lies unused. */
+  private privateBlockFor(length: number): Block {
+    const last = this.tail?.block;
+    if (last && last.outbox === undefined && last.hasRoomFor(length)) return last;
+    return new Block(Math.max(length, Math.min(this.size, BLOCK_SIZE), SMALLEST_PRIVATE_BLOCK));
+  }
+
+  /** Unlinks withdrawn entries, which would pile up behind a stalled peer. It runs rarely enough to stay linear. */
+  private sweep(): void {
+    let kept = this.head as Entry;
+    let count = 0;
+    for (let entry = kept.next; entry; entry = entry.next) {
+      if (entry.start === entry.end && entry.job === undefined && entry.wait?.settled !== false) continue;
+      kept.next = entry;
+      kept = entry;
+      count++;
+    }
+    kept.next = undefined;
+    this.tail = kept;
+    this.withdrawalsUntilSweep = count >> 1;
+  }
+}
+
+/** How many bytes from `head` on make one send. The start of a large body goes with the header before it. */
+function gatheredLength(head: Entry): number {
+  let length = 0;
+  for (let entry: Entry | undefined = head; entry && !entry.job && length < BLOCK_SIZE; entry = entry.next) {
+    if (entry.block === undefined && currentLength(entry.bytes) < entry.end) break;
+    const rest = entry.end - entry.start;
+    if (rest >= SMALLEST_UNGATHERED) return Math.min(length + LARGEST_COPIED, BLOCK_SIZE);
+    length += rest;
+  }
+  return Math.min(length, BLOCK_SIZE);
+}
