@@ -1,8 +1,6 @@
-import { type Backend, backendUnavailable, type Driver, type LoopPort, SEAM_VERSION } from '@anyloop/core';
+import { type Backend, backendUnavailable, type LoopPort, type ReactorDriver, SEAM_VERSION } from '@anyloop/core';
 import { openPosix, type PosixParts } from '@anyloop/posix';
 import { EpollReactor } from './reactor.js';
-
-export { Streak } from './streak.js';
 
 /** Throws unless this is one of the given kinds of Linux. */
 export function requirePlatform(backend: string, platforms: readonly NodeJS.Platform[]): void {
@@ -11,10 +9,10 @@ export function requirePlatform(backend: string, platforms: readonly NodeJS.Plat
 }
 
 /** A driver on epoll, for the backend called `name`. The io_uring backend builds on it. */
-export function openEpollDriver(name: string, port: LoopPort): Driver & PosixParts {
+export function openEpollDriver(name: string, port: LoopPort): ReactorDriver & PosixParts {
   requirePlatform(name, ['linux', 'android']);
   const posix = openPosix(name);
-  const reactor = new EpollReactor(name, posix.system, port);
+  const reactor = new EpollReactor(name, port);
   return {
     ...posix,
     capabilities: { ...posix.capabilities, descriptorEdge: true, hangupEvents: true },

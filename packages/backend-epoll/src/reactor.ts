@@ -15,9 +15,7 @@ import {
   type Result,
   WRITABLE,
 } from '@anyloop/core';
-import { type PosixSystem, requireAddon, setupFailed, Waker } from '@anyloop/posix';
-import { Shortcuts } from './shortcuts.js';
-import { Streak } from './streak.js';
+import { requireAddon, setupFailed, Waker } from '@anyloop/posix';
 
 interface EpollAddon {
   readonly BATCH_SIZE: number;
@@ -57,15 +55,11 @@ export class EpollReactor implements Reactor {
   /** By descriptor: the registered events, and how often it has been unregistered. */
   private readonly masks: number[] = [];
   private readonly tags: number[] = [];
-  private readonly streak = new Streak();
-  private readonly shortcuts: Shortcuts;
 
   constructor(
     backend: string,
-    system: PosixSystem,
     private readonly port: LoopPort,
   ) {
-    this.shortcuts = new Shortcuts(system, port, (fd) => this.setInterest(fd, READABLE));
     this.addon = requireAddon(backend, __dirname, 'epoll');
     this.ready = new Int32Array(this.addon.BATCH_SIZE * this.addon.EVENT_WORDS);
     this.epoll = this.addon.open();
@@ -79,7 +73,6 @@ export class EpollReactor implements Reactor {
   }
 
   setInterest(fd: Handle, interest: number): Result {
-    this.shortcuts.close(fd);
     const tag = this.tags[fd] ?? 0;
     if (interest === 0) {
       this.addon.control(this.epoll, DELETE, fd, tag, 0);
@@ -100,18 +93,10 @@ export class EpollReactor implements Reactor {
     this.addon.close(this.epoll);
   }
 
-  private takeShortcut(fd: Handle): void {
-    if (this.masks[fd] !== toEpoll(READABLE) || !this.shortcuts.open(fd)) return;
-    // It stays in the set, since adding it again could fail.
-    this.addon.control(this.epoll, MODIFY, fd, this.tags[fd] as number, 0);
-  }
-
   private readonly deliver = (): void => {
     const { addon, ready, masks, tags } = this;
     const stride = addon.EVENT_WORDS;
     const end = addon.wait(this.epoll, ready) * stride;
-    if (end > 0 && this.streak.extend(end === stride ? (ready[0] as Handle) : -1))
-      this.takeShortcut(ready[0] as Handle);
     for (let at = 0; at < end; at += stride) {
       const fd = ready[at] as number;
       const tag = ready[at + 1] as number;

@@ -5,7 +5,6 @@
 namespace anyloop {
 namespace {
 
-constexpr size_t kStagingSize = 256 * 1024;
 constexpr int32_t kMostDescriptors = 1 << 26;
 
 uint64_t Tag(int32_t operation, int32_t fd) { return uint64_t(uint32_t(operation)) << 32 | uint32_t(fd); }
@@ -23,7 +22,6 @@ int32_t Ring::Open(bool full, uint32_t entries, uint32_t buffer_count, uint32_t 
       IORING_SETUP_SUBMIT_ALL | IORING_SETUP_COOP_TASKRUN | IORING_SETUP_TASKRUN_FLAG | IORING_SETUP_SINGLE_ISSUER;
   const uint32_t flags = full ? kFullTierFlags : 0;
   if (const int32_t failure = queues_.Open(entries, entries * 8, flags)) return failure;
-  if (!staging_.Map(kStagingSize)) return -errno;
   return buffers_.Open(queues_, buffer_count, buffer_size, full);
 }
 
@@ -49,10 +47,9 @@ int32_t Ring::Submit(View<const Request> requests, Bytes outbox) {
   in_flight_ += buffers_.SubmitReturns(queues_, Tag(OP_INTERNAL, 0));
   // JavaScript on another thread could change the array meanwhile, so the books go by a copy.
   taken_.clear();
-  size_t staged = 0;
   for (size_t index = 0; index < requests.size && !queues_.full(); index++) {
     const Request request = requests[index];
-    if (!Prepare(request, outbox, staged)) break;
+    if (!Prepare(request, outbox)) break;
     taken_.push_back(request);
   }
   if (taken_.empty()) return -EINVAL;
@@ -66,7 +63,7 @@ int32_t Ring::Submit(View<const Request> requests, Bytes outbox) {
   return submitted;
 }
 
-bool Ring::Prepare(const Request& request, Bytes outbox, size_t& staged) {
+bool Ring::Prepare(const Request& request, Bytes outbox) {
   const auto [operation, fd, start, length] = request;
   if (fd < 0 || fd >= kMostDescriptors) return false;
   switch (operation) {
@@ -83,13 +80,12 @@ bool Ring::Prepare(const Request& request, Bytes outbox, size_t& staged) {
     }
     case OP_SEND: {
       if (start < 0 || length <= 0 || size_t(start) + length > outbox.size) return false;
-      if (staged + length > staging_.size()) return false;
       io_uring_sqe& entry = queues_.Prepare(IORING_OP_SEND, fd, Tag(operation, fd));
-      entry.addr = reinterpret_cast<uint64_t>(std::memcpy(staging_.At(staged), outbox.data + start, length));
+      entry.addr = reinterpret_cast<uint64_t>(outbox.data + start);
       entry.len = length;
-      // The send then completes within the submission, so none can overtake another and the staging area is free again.
+      // The send then completes within the submission, so none can overtake another, and the kernel keeps no
+      // pointer into JavaScript's memory.
       entry.msg_flags = MSG_DONTWAIT | MSG_NOSIGNAL;
-      staged += length;
       return true;
     }
     case OP_CANCEL:

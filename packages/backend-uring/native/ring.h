@@ -1,5 +1,5 @@
-// Turns arrays of numbers into ring requests, and completions back into numbers. Bytes are copied in and out during
-// those calls, so the kernel only ever holds memory that the ring owns.
+// Turns arrays of numbers into ring requests, and completions back into numbers. Sends finish within the call that
+// submits them, and received bytes are copied out, so between calls the kernel holds only memory that the ring owns.
 #pragma once
 
 #include <vector>
@@ -34,11 +34,10 @@ class Ring : public Object {
   int32_t Reap(View<Completion> completions, Bytes payload);
 
  private:
-  bool Prepare(const Request& request, Bytes outbox, size_t& staged);
+  bool Prepare(const Request& request, Bytes outbox);
   // Keeps the books for one completion.
   void Retire(const io_uring_cqe& done);
 
-  Mapping staging_;
   ProvidedBuffers buffers_;
   Queues queues_;
   bool full_ = false;

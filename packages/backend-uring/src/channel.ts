@@ -1,200 +1,156 @@
 import {
-  type Channel,
-  type ChannelEvents,
-  type Failure,
+  AdapterChannel,
+  type AdapterContext,
   failureOf,
   type Handle,
   IN_FLIGHT,
-  type LoopPort,
   type Result,
   WOULD_BLOCK,
 } from '@anyloop/core';
-import type { PosixSystem } from '@anyloop/posix';
-import type { Client, Ring } from './ring.js';
+import type { Ring, RingClient } from './ring.js';
+import type { RingRule } from './rule.js';
 
-const CANCELLED = failureOf('ECANCELED');
+const BROKEN_PIPE = failureOf('EPIPE');
 const NO_BUFFERS = failureOf('ENOBUFS');
-const INTERRUPTED = failureOf('EINTR');
+/** The failures of a receive that say nothing about the connection. */
+const PASSING_FAILURES = [failureOf('ECANCELED'), failureOf('EINTR'), NO_BUFFERS, WOULD_BLOCK];
 
-/** From this size on, the ring's copies cost more than the system call that they save. */
+/** From this size on, a send's own work outweighs the system call that the ring would save. */
 const LARGEST_RING_SEND = 8 * 1024;
-/** A stream returns to the ring after this many small reads in a row. */
-const SMALL_READS_TO_RETURN = 16;
-/** A lone one returns after this many reads and sends, to see whether it has company by now. */
-const LONE_CALLS_TO_RETURN = 4096;
-
-/** What the channels of one ring share. */
-export interface RingContext {
-  readonly ring: Ring;
-  readonly port: LoopPort;
-  readonly system: PosixSystem;
-  readonly multishot: boolean;
-  /** A delivery of this size marks a stream as bulk. */
-  readonly bulkSize: number;
-}
 
 /**
- * One stream on the ring. Small messages, where the system call is the cost, are received into provided buffers and
- * sent in batches. Bulk and congested streams, where copying is the cost, go through the adapter for as long as they are,
- * and so does a lone one, for which there is no batch.
+ * A TCP stream that uses the ring while that pays, and is the adapter's channel otherwise.
+ *
+ * - `direct`: the adapter does everything. Every stream starts so.
+ * - `ring`: a receive is in the ring, and small sends go there too.
+ * - `leaving`: that receive is being cancelled, and may still bring bytes. `direct` follows.
+ *
+ * `RingRule` says when a stream enters and leaves. It also leaves whenever its owner stops receiving.
  */
-export class RingChannel implements Channel, Client, ChannelEvents {
+export class RingChannel extends AdapterChannel implements RingClient {
+  private state: 'direct' | 'ring' | 'leaving' = 'direct';
+  /** Whether the owner is receiving. */
   private wanted = false;
-  private receiving = false;
-  private cancelling = false;
-  /** The size of the send in the ring, if there is one. */
-  private sending = 0;
-  private congested = false;
+  // The requests that are in the ring.
+  private receiveInRing = false;
+  private cancelInRing = false;
+  private sendInRing = false;
+  private ended = false;
   private closing = false;
-  /** While this is positive, the adapter does the receiving. */
-  private directReads = 0;
-  /** While this is positive, it does the sending too. */
-  private loneCalls = 0;
-  private adapter: Channel | undefined;
+  // These belong to `RingRule`.
+  lastReadAt = 0;
+  dissent = 0;
+  surplus = 0;
 
   constructor(
-    private readonly context: RingContext,
-    private readonly fd: Handle,
-    private readonly events: ChannelEvents,
+    context: AdapterContext,
+    handle: Handle,
+    private readonly ring: Ring,
+    private readonly rule: RingRule,
   ) {
-    const { clients } = context.ring;
-    while (clients.length <= fd) clients.push(undefined);
-    clients[fd] = this;
+    super(context, handle, 'tcp');
   }
 
-  startReceiving(): void {
+  override startReceiving(): void {
     this.wanted = true;
-    this.proceed();
+    this.rule.forgetSurplus(this);
+    super.startReceiving();
   }
 
-  stopReceiving(): boolean {
+  override stopReceiving(): boolean {
     this.wanted = false;
-    this.adapter?.stopReceiving();
-    this.cancel();
-    return !this.receiving && !this.cancelling;
+    this.leave();
+    return this.state === 'direct' && super.stopReceiving();
   }
 
-  send(bytes: Uint8Array, start: number, length: number): Result {
-    const suitsRing = !this.staysLone() && !this.congested && length < LARGEST_RING_SEND;
-    if (suitsRing && this.context.ring.send(this.fd, bytes, start, length)) {
-      this.sending = length;
-      return IN_FLIGHT;
-    }
-    const result = this.emulated().send(bytes, start, length);
-    this.congested = result < length;
-    return result;
+  override send(bytes: Uint8Array, start: number, length: number): Result {
+    if (this.state !== 'ring' || length >= LARGEST_RING_SEND) return super.send(bytes, start, length);
+    this.sendInRing = true;
+    this.ring.send(this.handle, bytes, start, length);
+    return IN_FLIGHT;
   }
 
-  close(): void {
-    this.closing = true;
-    this.stopReceiving();
-    this.releaseIfIdle();
+  leave(): void {
+    if (this.state !== 'ring') return;
+    this.state = 'leaving';
+    this.dissent = 0;
+    this.proceed();
   }
 
   receiveCompleted(result: Result, payload: Uint8Array, start: number, more: boolean): void {
-    if (result >= this.context.bulkSize) {
-      this.directReads = SMALL_READS_TO_RETURN;
-      if (more) this.cancel();
-    }
     // The receive counts as under way until the handler has run, so that stopping in there is answered afterwards.
-    if (result > 0 && !this.closing) this.events.received(payload, start, result);
+    if (result > 0 && !this.closing) {
+      if (!this.wanted) this.rule.addSurplus(this, result);
+      else if (!this.rule.wantsRing(this, result, true)) this.leave();
+      super.deliver(result, payload, start);
+    }
     if (more) return;
-    this.receiving = false;
-    if (result > 0 || result === CANCELLED || result === INTERRUPTED) this.proceed();
-    else if (result === NO_BUFFERS || result === WOULD_BLOCK) this.retry(result);
-    else this.receiveEnded(result);
-  }
-
-  sendCompleted(result: Result): void {
-    this.congested = result < this.sending;
-    this.sending = 0;
-    if (this.closing) this.releaseIfIdle();
-    else this.events.sent(result === WOULD_BLOCK ? 0 : result);
-  }
-
-  cancelCompleted(): void {
-    this.cancelling = false;
-    // It can miss a receive that is just being woken.
-    if (this.receiving) this.cancel();
-    else this.proceed();
-  }
-
-  becameLone(): void {
-    this.loneCalls = LONE_CALLS_TO_RETURN;
-    this.directReads = SMALL_READS_TO_RETURN;
-    this.cancel();
-  }
-
-  waitingBuffer(): Uint8Array | undefined {
-    return this.events.waitingBuffer();
-  }
-
-  received(bytes: Uint8Array, start: number, length: number): void {
-    const staysDirect = this.staysLone() || length >= this.context.bulkSize;
-    this.directReads = staysDirect ? SMALL_READS_TO_RETURN : this.directReads - 1;
-    if (this.directReads <= 0) {
-      this.adapter?.stopReceiving();
-      this.proceed();
-    }
-    this.events.received(bytes, start, length);
-  }
-
-  receiveEnded(result: Failure | 0): void {
-    this.wanted = false;
-    if (this.closing) this.releaseIfIdle();
-    else this.events.receiveEnded(result);
-  }
-
-  receiveStopped(): void {
-    this.events.receiveStopped();
-  }
-
-  sent(result: Result): void {
-    this.events.sent(result);
-  }
-
-  released(): void {
-    this.events.released();
-  }
-
-  /** Takes the next step, once the ring has no receive left. A late cancellation would hit a new one. */
-  private proceed(): void {
-    if (this.receiving || this.cancelling) return;
-    if (this.closing) this.releaseIfIdle();
-    else if (!this.wanted) this.receiveStopped();
-    else if (this.directReads > 0 || !this.context.system.isPlainSocket(this.fd)) this.emulated().startReceiving();
-    else {
-      this.receiving = true;
-      this.context.ring.receive(this.fd);
-    }
-  }
-
-  private staysLone(): boolean {
-    return this.loneCalls > 0 && --this.loneCalls > 0;
-  }
-
-  private retry(result: Failure): void {
-    // Reaping has given every buffer back, except on older kernels, where each waiting receive keeps one.
-    if (result === WOULD_BLOCK || !this.context.multishot) this.directReads = SMALL_READS_TO_RETURN;
+    this.receiveInRing = false;
+    // Reaping has given every buffer back, except on the basic tier, where each waiting receive keeps one.
+    const mayGoOn = result > 0 || (result === NO_BUFFERS && this.ring.isMultishot);
+    if (!mayGoOn && this.state === 'ring') this.state = 'leaving';
+    if (result <= 0 && !PASSING_FAILURES.includes(result)) this.end(result);
     this.proceed();
   }
 
-  private cancel(): void {
-    if (!this.receiving || this.cancelling) return;
-    this.cancelling = true;
-    this.context.ring.cancelReceive(this.fd);
+  sendCompleted(result: Result): void {
+    this.sendInRing = false;
+    if (!this.closing) this.events.sent(this.afterWrite(result));
+    else if (this.state === 'direct') this.closeHandle();
   }
 
-  private emulated(): Channel {
-    this.adapter ??= this.context.port.emulate(this.fd, this);
-    return this.adapter;
+  cancelCompleted(): void {
+    this.cancelInRing = false;
+    this.proceed();
+  }
+
+  protected override deliver(result: Result, bytes: Uint8Array, start: number): void {
+    if (result > 0 && this.isReceiving && this.rule.wantsRing(this, result, false)) {
+      super.stopReceiving();
+      this.state = 'ring';
+      this.ring.join(this.handle, this);
+      this.proceed();
+    }
+    super.deliver(result, bytes, start);
+  }
+
+  protected override unlessCauseIsComing(result: Result): Result {
+    if (result !== BROKEN_PIPE || !this.receiveInRing) return super.unlessCauseIsComing(result);
+    this.leave();
+    return WOULD_BLOCK;
   }
 
   /** A request in the ring keeps the socket open, and a queued one would reach whatever took its number. */
-  private releaseIfIdle(): void {
-    if (this.receiving || this.cancelling || this.sending > 0) return;
-    this.context.ring.clients[this.fd] = undefined;
-    this.context.system.close(this.fd);
-    this.released();
+  protected override closeHandle(): void {
+    this.closing = true;
+    this.leave();
+    if (this.state !== 'direct' || this.sendInRing) return;
+    this.rule.forgetSurplus(this);
+    this.ring.forget(this.handle);
+    super.closeHandle();
+  }
+
+  private end(result: Result): void {
+    this.ended = true;
+    if (!this.closing) this.events.receiveEnded(result);
+  }
+
+  /** Makes the next request that the state calls for, or finishes leaving once none is left. */
+  private proceed(): void {
+    if (this.cancelInRing || this.state === 'direct') return;
+    if (this.state === 'ring') {
+      this.receiveInRing = true;
+      this.ring.receive(this.handle);
+    } else if (this.receiveInRing) {
+      // A cancellation can miss a receive that is just being woken, so this may take more than one.
+      this.cancelInRing = true;
+      this.ring.cancelReceive(this.handle);
+    } else {
+      this.state = 'direct';
+      if (this.closing) this.closeHandle();
+      else if (this.ended) return;
+      else if (this.wanted) super.startReceiving();
+      else this.events.receiveStopped();
+    }
   }
 }

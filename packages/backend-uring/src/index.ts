@@ -1,22 +1,25 @@
-// io_uring receives and sends; an epoll set beside it does all the watching. A poll or an accept in the ring would pin
-// its socket, which keeps a dead process's port bound and holds back the FIN of a descriptor that its owner has closed.
+// This backend is epoll's, with io_uring added where batching pays: the ring receives and sends the small messages of
+// busy TCP streams, and does file I/O. The epoll set does the rest, which includes all watching and accepting. A poll or
+// an accept in the ring would pin its socket, which keeps a dead process's port bound and holds back the FIN of a
+// descriptor that its owner has closed.
 import { openEpollDriver, requirePlatform } from '@anyloop/backend-epoll';
 import {
   type Backend,
   backendUnavailable,
   type CodedError,
   codeOf,
-  type Driver,
   type Failure,
   failureOf,
+  type HybridDriver,
   type LoopPort,
   SEAM_VERSION,
 } from '@anyloop/core';
 import { setupFailed } from '@anyloop/posix';
 import { type UringAddon, uringAddon } from './addon.js';
-import { RingChannel, type RingContext } from './channel.js';
+import { RingChannel } from './channel.js';
 import { RingFiles } from './files.js';
 import { Ring } from './ring.js';
+import { RingRule } from './rule.js';
 
 /** How `createUringBackend` sets its rings up. Sizes are powers of two, up to 4,096 entries and 32,768 buffers. */
 export interface UringOptions {
@@ -26,6 +29,8 @@ export interface UringOptions {
   entries?: number;
   /** How many receive buffers of 2 KiB the kernel has to pick from; 1,024 by default. */
   buffers?: number;
+  /** Puts every stream on the ring at its first small read, whether or not that pays. It is for testing the ring. */
+  eager?: boolean;
 }
 
 /** Each buffer that a message spans costs another receive, but one flood can fill all the buffers before it is stopped. */
@@ -71,7 +76,7 @@ function openRing(
   throw refusal(result);
 }
 
-function open(port: LoopPort, options: UringOptions): Driver {
+function open(port: LoopPort, options: UringOptions): HybridDriver {
   // On Android even asking for a ring kills the process.
   requirePlatform('uring', ['linux']);
   const addon = uringAddon();
@@ -80,19 +85,16 @@ function open(port: LoopPort, options: UringOptions): Driver {
   try {
     base = openEpollDriver('uring', port);
     const { system, close } = base;
-    const ring = new Ring(addon, id, port);
-    const context: RingContext = { ring, port, system, multishot, bulkSize: BUFFER_SIZE };
+    const ring = new Ring(addon, id, port, multishot);
+    const rule = new RingRule(ring, BUFFER_SIZE, options.eager ?? false);
     const files = new RingFiles(addon, port);
     return {
       ...base,
-      capabilities: { ...base.capabilities, nativeFiles: true },
+      capabilities: { ...base.capabilities, nativeCompletions: true, nativeFiles: true },
       files,
-      // Batching is the ring's job, and its channels rely on the adapter answering at once.
-      batchCalls: undefined,
-      proactor: {
-        open: (handle, _kind, events) =>
-          system.isPlainSocket(handle) ? new RingChannel(context, handle, events) : undefined,
-      },
+      // Unix sockets stay off the ring: on some kernels a multishot receive can miss the end of their stream.
+      channelFor: (context, handle, kind) =>
+        kind === 'tcp' && system.isPlainSocket(handle) ? new RingChannel(context, handle, ring, rule) : undefined,
       flush() {
         ring.flush();
         files.flush();

@@ -1,33 +1,31 @@
-import { Streak } from '@anyloop/backend-epoll';
-import { copyBytes, type Handle, type LoopPort, type Result } from '@anyloop/core';
+import type { Handle, LoopPort, Result } from '@anyloop/core';
 import { Waker } from '@anyloop/posix';
 import type { UringAddon } from './addon.js';
 
 const BATCH_SIZE = 2048;
 const PAYLOAD_SIZE = 256 * 1024;
-const OUTBOX_SIZE = 1024 * 1024;
+const NO_BYTES = new Uint8Array(0);
 
 /** Gets the completions for one descriptor. */
-export interface Client {
+export interface RingClient {
   /** With a positive `result`, that many bytes start at `start`. `more` says that the receive goes on. */
   receiveCompleted(result: Result, payload: Uint8Array, start: number, more: boolean): void;
   sendCompleted(result: Result): void;
   cancelCompleted(): void;
-  /** It has been the ring's only news for a while. */
-  becameLone(): void;
+  /** Cancels its receive, and goes on without the ring. */
+  leave(): void;
 }
 
 /** Collects a round's requests, submits them in one system call, and hands out the completions. */
 export class Ring {
   /** By descriptor. One stays open until its last completion, so its number is all the token that it needs. */
-  readonly clients: (Client | undefined)[] = [];
+  private readonly clients: (RingClient | undefined)[] = [];
   private readonly waker: Waker;
-  private readonly streak = new Streak();
   private requests: Int32Array;
   private submitted = 0;
   private queued = 0;
-  private readonly outbox = Buffer.allocUnsafeSlow(OUTBOX_SIZE);
-  private outboxUsed = 0;
+  /** A submission sends from one block of memory. These are the blocks of the queued sends, each with its first request. */
+  private blocks: { bytes: Uint8Array; first: number }[] = [];
   private readonly completions: Int32Array;
   private readonly payload = Buffer.allocUnsafeSlow(PAYLOAD_SIZE);
   /** Fields, not locals: a handler that calls `process.exit()` flushes from inside a delivery. */
@@ -38,10 +36,26 @@ export class Ring {
     private readonly addon: UringAddon,
     private readonly id: number,
     private readonly port: LoopPort,
+    readonly isMultishot: boolean,
   ) {
     this.requests = new Int32Array(256 * addon.REQUEST_WORDS);
     this.completions = new Int32Array(BATCH_SIZE * addon.COMPLETION_WORDS);
-    this.waker = new Waker('uring', addon.descriptor(id), () => port.batch(this.wake));
+    this.waker = new Waker('uring', addon.descriptor(id), () => port.batch(this.reap));
+  }
+
+  /** Has `client` get the completions for `fd`, until `forget`. */
+  join(fd: Handle, client: RingClient): void {
+    const { clients } = this;
+    while (clients.length <= fd) clients.push(undefined);
+    clients[fd] = client;
+  }
+
+  forget(fd: Handle): void {
+    if (fd < this.clients.length) this.clients[fd] = undefined;
+  }
+
+  evictAll(): void {
+    for (const client of this.clients) client?.leave();
   }
 
   receive(fd: Handle): void {
@@ -52,14 +66,11 @@ export class Ring {
     this.queue(this.addon.OP_CANCEL, fd, 0, 0);
   }
 
-  /** Gives `false` if this round has no room left for the bytes. */
-  send(fd: Handle, bytes: Uint8Array, start: number, length: number): boolean {
-    const at = this.outboxUsed;
-    if (at + length > OUTBOX_SIZE) return false;
-    copyBytes(bytes, start, length, this.outbox, at);
-    this.outboxUsed = at + length;
-    this.queue(this.addon.OP_SEND, fd, at, length);
-    return true;
+  /** The bytes must stay unchanged until the send has completed. */
+  send(fd: Handle, bytes: Uint8Array, start: number, length: number): void {
+    const { blocks } = this;
+    if (blocks.at(-1)?.bytes !== bytes) blocks.push({ bytes, first: this.queued });
+    this.queue(this.addon.OP_SEND, fd, start, length);
   }
 
   flush(): void {
@@ -67,17 +78,21 @@ export class Ring {
     const end = this.queued;
     if (end === 0) return;
     while (this.submitted < end) {
-      const taken = this.addon.submit(this.id, this.requests, this.submitted, end, this.outbox);
+      const { blocks } = this;
+      while ((blocks[1]?.first ?? Infinity) <= this.submitted) blocks.shift();
+      const upTo = Math.min(blocks[1]?.first ?? end, end);
+      const taken = this.addon.submit(this.id, this.requests, this.submitted, upTo, blocks[0]?.bytes ?? NO_BYTES);
       if (taken > 0) this.submitted += taken;
       // Sends have completed by now, and reaping makes room in a kernel that refused for lack of it.
       this.reap();
       if (taken <= 0) break;
     }
     const words = this.addon.REQUEST_WORDS;
-    if (this.submitted === end) this.outboxUsed = 0;
     this.queued -= this.submitted;
-    if (this.queued > 0) {
+    if (this.queued === 0) this.blocks = [];
+    else {
       this.requests.copyWithin(0, this.submitted * words, (this.submitted + this.queued) * words);
+      for (const block of this.blocks) block.first -= this.submitted;
       this.port.requestFlush();
     }
     this.submitted = 0;
@@ -104,19 +119,12 @@ export class Ring {
     if (at === 0 && length === 0) this.port.requestFlush();
   }
 
-  private readonly wake = (): void => {
-    this.reap();
-    const { COMPLETION_WORDS, COMPLETION_FD } = this.addon;
-    const only = this.end === COMPLETION_WORDS ? (this.completions[COMPLETION_FD] as Handle) : -1;
-    if (this.end > 0 && this.streak.extend(only)) this.clients[only]?.becameLone();
-  };
-
-  private reap(): void {
+  private readonly reap = (): void => {
     this.deliver();
     this.cursor = 0;
     this.end = this.addon.reap(this.id, this.completions, this.payload) * this.addon.COMPLETION_WORDS;
     this.deliver();
-  }
+  };
 
   private deliver(): void {
     const { addon, completions, clients } = this;
@@ -125,7 +133,7 @@ export class Ring {
       const at = this.cursor;
       this.cursor = at + COMPLETION_WORDS;
       const operation = completions[at];
-      const client = clients[completions[at + addon.COMPLETION_FD] as number] as Client;
+      const client = clients[completions[at + addon.COMPLETION_FD] as number] as RingClient;
       const result = completions[at + addon.COMPLETION_RESULT] as number;
       if (operation === OP_RECEIVE) this.deliverReceived(client, at, result);
       else if (operation === OP_SEND) client.sendCompleted(result);
@@ -134,7 +142,7 @@ export class Ring {
   }
 
   /** A message longer than a buffer comes as several completions, whose bytes lie side by side. They go as one. */
-  private deliverReceived(client: Client, first: number, firstResult: Result): void {
+  private deliverReceived(client: RingClient, first: number, firstResult: Result): void {
     const { addon, completions } = this;
     let result = firstResult;
     let last = first;

@@ -44,9 +44,18 @@ export function cancelledError(syscall: string): CodedError {
   return systemError('ECANCELED', syscall, undefined, 'closed while the operation was waiting');
 }
 
+const closedErrors = new WeakSet<object>();
+
 /** The error of an operation on something that is closed. */
 export function closedError(syscall: string, what: string): CodedError {
-  return systemError('EBADF', syscall, undefined, `the ${what} is closed`);
+  const error = systemError('EBADF', syscall, undefined, `the ${what} is closed`);
+  closedErrors.add(error);
+  return error;
+}
+
+/** Tells such an error from the kernel's own `EBADF`, which is what a write to a read-only descriptor gets. */
+export function isClosedError(error: unknown): boolean {
+  return closedErrors.has(error as object);
 }
 
 /** The error of asking for what this backend, or this handle, cannot do. */

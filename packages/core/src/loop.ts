@@ -12,10 +12,8 @@ import { Engine } from './engine/engine.js';
 import { isHolding, setReferenced } from './engine/holds.js';
 import { LoopTimer, sleep } from './engine/timer.js';
 import { promised } from './engine/wait.js';
-import { forgetExit, watchExit } from './exit.js';
-import type { Channel } from './seam/channel.js';
-import { StreamSocket } from './stream/socket.js';
 import { backendUnavailable, unsupportedError } from './errors.js';
+import { forgetExit, watchExit } from './exit.js';
 import { openFile, remove, rename, syncDirectory } from './file/open.js';
 import { adopt } from './net/adopt.js';
 import { connect } from './net/connect.js';
@@ -23,6 +21,8 @@ import { listen } from './net/listen.js';
 import { pair } from './net/pair.js';
 import { watch } from './readiness/watch.js';
 import { type Backend, SEAM_VERSION } from './seam/backend.js';
+import type { Channel } from './seam/channel.js';
+import { StreamSocket } from './stream/socket.js';
 
 /** How `openLoop` sets a loop up. */
 export interface LoopSettings {
@@ -64,7 +64,11 @@ class EngineLoop implements Loop {
     if (!isHolding(this.#engine)) return holds;
     for (const each of this.#engine.opened()) {
       if (!isHolding(each)) continue;
-      holds.push({ kind: each.kind, description: `${each.kind} ${each.describe()}`.trim(), operations: each.waitingFor() });
+      holds.push({
+        kind: each.kind,
+        description: `${each.kind} ${each.describe()}`.trim(),
+        operations: each.waitingFor(),
+      });
     }
     return holds;
   }

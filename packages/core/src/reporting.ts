@@ -1,5 +1,5 @@
 // What becomes of an error that has no caller to go to.
-import { errorCode } from './errors.js';
+import { errorCode, isClosedError } from './errors.js';
 import { nextTick } from './host.js';
 
 const PEER_CAUSES = new Set([
@@ -39,7 +39,7 @@ export function printUnlessCausedByPeer(error: unknown, resource: object | undef
 
 /** Whether an operation failed only because it was aborted, or what it worked on was closed. */
 export function isCausedByClosing(error: unknown): boolean {
-  return ['ABORT_ERR', 'ECANCELED', 'EBADF'].includes(errorCode(error) ?? '');
+  return ['ABORT_ERR', 'ECANCELED'].includes(errorCode(error) ?? '') || isClosedError(error);
 }
 
 /** Gives `error` to the user's `onError`, which may itself throw without stopping the loop. */

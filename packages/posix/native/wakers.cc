@@ -32,7 +32,7 @@ class LoopWaker : public Object {
     napi_create_reference(env, on_wake, 1, &watch_->on_wake);
     napi_add_async_cleanup_hook(env, OnTeardown, watch_, &watch_->teardown);
     uv_unref(reinterpret_cast<uv_handle_t*>(&watch_->poll));
-    return uv_poll_start(&watch_->poll, UV_READABLE | UV_DISCONNECT, OnReadable);
+    return uv_poll_start(&watch_->poll, UV_READABLE, OnReadable);
   }
 
  private:
@@ -47,14 +47,13 @@ class LoopWaker : public Object {
     UniqueFd fd;
   };
 
-  static void OnReadable(uv_poll_t* poll, int status, int events) {
+  static void OnReadable(uv_poll_t* poll, int, int) {
     const Watch& watch = *static_cast<Watch*>(poll->data);
     const napi_env env = watch.env;
     const Napi::HandleScope scope{Napi::Env(env)};
     napi_value on_wake, error;
     if (napi_get_reference_value(env, watch.on_wake, &on_wake) != napi_ok) return;
-    const napi_value troubled = Napi::Boolean::New(env, status < 0 || (events & UV_DISCONNECT));
-    if (napi_make_callback(env, nullptr, on_wake, on_wake, 1, &troubled, nullptr) == napi_ok) return;
+    if (napi_make_callback(env, nullptr, on_wake, on_wake, 0, nullptr, nullptr) == napi_ok) return;
     bool threw = false;
     napi_is_exception_pending(env, &threw);
     if (threw && napi_get_and_clear_last_exception(env, &error) == napi_ok) napi_fatal_exception(env, error);

@@ -75,7 +75,7 @@ export interface PosixAddon extends Readonly<Record<Constant, number>>, Partial<
   sendDescriptors(fd: number, bytes: Uint8Array, start: number, length: number, descriptors: Int32Array): Result;
   receiveDescriptors(fd: number, bytes: Uint8Array, start: number, length: number, arrived: Int32Array): Result;
 
-  openLoopWaker(fd: number, onWake: (troubled: boolean) => void): Result;
+  openLoopWaker(fd: number, onWake: () => void): Result;
   closeLoopWaker(waker: number): void;
   openThreadWaker(fd: number, onWake: () => void): Result;
   armThreadWaker(waker: number): void;

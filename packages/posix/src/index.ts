@@ -1,4 +1,4 @@
-import type { Driver } from '@anyloop/core';
+import type { ReactorDriver } from '@anyloop/core';
 import { posixAddon } from './addon.js';
 import { batchCalls } from './batch-calls.js';
 import { PosixDatagrams } from './datagrams/index.js';
@@ -9,10 +9,10 @@ import { PosixSystem } from './system.js';
 export { requireAddon } from './addon.js';
 export { PosixFiles } from './files.js';
 export type { PosixSystem } from './system.js';
-export { setupFailed, Waker, watchInHost } from './waker.js';
+export { setupFailed, Waker } from './waker.js';
 
 /** All of a Unix driver but its way of waiting. */
-export interface PosixParts extends Pick<Driver, 'capabilities' | 'batchCalls' | 'datagrams' | 'files'> {
+export interface PosixParts extends Pick<ReactorDriver, 'capabilities' | 'batchCalls' | 'datagrams' | 'files'> {
   readonly system: PosixSystem;
 }
 

@@ -16,7 +16,7 @@ import {
 } from '@anyloop/core';
 import type { PosixAddon } from './addon.js';
 import { BusyListeners } from './busy-listeners.js';
-import { belongsToFs, closeThroughFs, inspect, isBlocking, isConnection, streamKindOf } from './descriptors.js';
+import { belongsToFs, closeThroughFs, inspect, isBlocking, streamKindOf } from './descriptors.js';
 import { InheritedOptions } from './inherited-options.js';
 import { PassedDescriptors } from './passed-descriptors.js';
 import { PeerTable } from './peers.js';
@@ -69,6 +69,8 @@ export class PosixSystem implements System {
   private readonly inheritedOptions: InheritedOptions;
   private readonly busyListeners = process.platform === 'linux' ? undefined : new BusyListeners();
   private readonly specialStreams = new Map<Handle, SpecialStream>();
+  /** The streams that have been shut down, where the kernel counts the FIN as one more unacknowledged byte. */
+  private readonly endsInCount = new Set<Handle>();
   private readonly values = new Float64Array(4);
 
   constructor(private readonly sockets: Sockets) {
@@ -149,12 +151,20 @@ export class PosixSystem implements System {
 
   shutdown(handle: Handle): Result {
     const result = this.addon.shutdown(handle);
+    if (result === 0 && process.platform === 'linux') this.endsInCount.add(handle);
     // The BSDs say this of a Unix socket whose peer has closed, which has lost nothing.
     return result === NOT_CONNECTED && !this.peers.recall(handle) ? 0 : result;
   }
 
   unacknowledged(handle: Handle): Result {
-    return this.addon.unacknowledged(handle);
+    const count = this.addon.unacknowledged(handle);
+    return count > 0 && this.endsInCount.has(handle) ? count - 1 : count;
+  }
+
+  /** The error of a connection that still stands may be a passing one, so it is asked for only once there is no peer. */
+  takeFailure(handle: Handle): Failure | 0 {
+    const result = this.connectResult(handle);
+    return result === WOULD_BLOCK ? 0 : result;
   }
 
   resetOnClose(handle: Handle): void {
@@ -251,10 +261,6 @@ export class PosixSystem implements System {
     return this.specialStream(handle) === undefined;
   }
 
-  isConnection(handle: Handle): boolean {
-    return isConnection(this.sockets, handle);
-  }
-
   private applySettings(handle: Handle, settings: StreamSettings): Result {
     const { addon, sockets } = this;
     const { noDelay, keepAlive, acceptDescriptors } = settings;
@@ -297,6 +303,7 @@ export class PosixSystem implements System {
     this.specialStreams.delete(handle);
     this.peers.forget(handle);
     this.connectedPaths.delete(handle);
+    this.endsInCount.delete(handle);
     this.inheritedOptions.forget(handle);
   }
 }

@@ -4,7 +4,6 @@ import {
   codeOf,
   deliverBeforeTimeouts,
   type Failure,
-  type Handle,
   setImmediate,
 } from '@anyloop/core';
 import { type PosixAddon, posixAddon } from './addon.js';
@@ -45,18 +44,4 @@ export class Waker {
     else this.addon.closeThreadWaker(this.id);
     this.id = -1;
   }
-}
-
-/**
- * Has Node's own loop watch a non-blocking socket, if the host can and a descriptor is to spare. `onReadable` is told
- * whether the socket has hung up or failed. Gives the function that ends the watch, which holds the socket open.
- */
-export function watchInHost(
-  backend: string,
-  fd: Handle,
-  onReadable: (troubled: boolean) => void,
-): (() => void) | undefined {
-  const addon = posixAddon(backend);
-  const id = HOST_HAS_LIBUV ? addon.openLoopWaker(fd, onReadable) : -1;
-  return id < 0 ? undefined : () => addon.closeLoopWaker(id);
 }

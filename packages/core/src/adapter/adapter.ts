@@ -91,7 +91,9 @@ class Adapter implements Proactor, AdapterContext {
   ): (() => void) | Failure {
     const handle = this.system.connect(address, settings, local);
     if (handle < 0) return handle;
-    const connecting = new Connecting(this, handle, (result) => done(result || this.channelFor(handle, kindOf(address))));
+    const connecting = new Connecting(this, handle, (result) =>
+      done(result || this.channelFor(handle, kindOf(address))),
+    );
     return () => connecting.cancel();
   }
 

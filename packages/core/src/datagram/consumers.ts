@@ -2,7 +2,7 @@
 import type { Options } from '../api/common.js';
 import type { DatagramRead, DatagramReceiveOptions, Sender } from '../api/datagram.js';
 import { currentLength } from '../bytes.js';
-import { currentContext } from '../engine/context.js';
+import { Context } from '../engine/context.js';
 import { type Follower, followResult } from '../engine/followers.js';
 import { Wait } from '../engine/wait.js';
 import { cancelledError, detachedError, errorCode } from '../errors.js';
@@ -87,7 +87,7 @@ export class Read extends InboxWait<DatagramRead> {
 
 /** `socket.receive`. */
 export class Receive extends InboxWait<void> implements Follower {
-  private readonly context = currentContext();
+  private readonly context = new Context();
   private readonly onError: (error: unknown) => void;
   /** How many more handlers' promises may be pending. */
   private room: number;

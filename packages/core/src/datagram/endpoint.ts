@@ -4,6 +4,8 @@ import type { Destinations, Family } from './destinations.js';
 
 /** A datagram socket, as its two directions see it. */
 export interface Endpoint extends Watchable {
+  /** -1 once it is closed. */
+  readonly handle: number;
   readonly calls: DatagramSystem;
   readonly family: Family;
   readonly destinations: Destinations;

@@ -1,10 +1,10 @@
 import type { DatagramRead, Sender } from '../api/datagram.js';
 import { copyBytes, toChunk } from '../bytes.js';
 import { Subscription } from '../engine/interests.js';
-import type { Task } from '../engine/turns.js';
 import { systemError } from '../errors.js';
 import { Queue } from '../queue.js';
 import { isCausedByPeer } from '../reporting.js';
+import type { Task } from '../seam/backend.js';
 import type { DatagramSink } from '../seam/datagrams.js';
 import { type Failure, WOULD_BLOCK } from '../seam/errno.js';
 import { READABLE } from '../seam/reactor.js';

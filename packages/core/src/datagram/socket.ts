@@ -4,7 +4,7 @@ import type { Engine } from '../engine/engine.js';
 import { LoopResource } from '../engine/resource.js';
 import { admit, handled, rejected } from '../engine/wait.js';
 import { argumentError, closedError, formatAddress, orThrow, systemError } from '../errors.js';
-import { Readiness } from '../readiness/readiness.js';
+import { ReactorWatch, Readiness } from '../readiness/readiness.js';
 import type { DatagramSystem } from '../seam/datagrams.js';
 import { WOULD_BLOCK } from '../seam/errno.js';
 import { READABLE, WRITABLE } from '../seam/reactor.js';
@@ -30,6 +30,7 @@ export class BoundSocket extends LoopResource implements DatagramSocket, Endpoin
   private readonly inbox: Inbox;
   private readonly outbox: Outbox;
   private ownReadiness: Readiness | undefined = undefined;
+  private subscription: ReactorWatch | undefined = undefined;
   private closing: Promise<void> | undefined = undefined;
 
   constructor(
@@ -162,6 +163,12 @@ export class BoundSocket extends LoopResource implements DatagramSocket, Endpoin
     this.checkOpen('watch');
     this.ownReadiness ??= new Readiness(this);
     return this.ownReadiness;
+  }
+
+  watch(interest: number): void {
+    if (this.handle < 0) return;
+    this.subscription ??= new ReactorWatch(this.handle, this.readiness());
+    this.engine.interests.set(this.subscription, interest);
   }
 
   knownEvents(): number {

@@ -1,9 +1,9 @@
 import { currentLength } from '../bytes.js';
 import type { LoopResource } from '../engine/resource.js';
-import type { Task } from '../engine/turns.js';
 import { Wait } from '../engine/wait.js';
 import { detachedError } from '../errors.js';
 import { Queue } from '../queue.js';
+import type { Task } from '../seam/backend.js';
 import { type Failure, failureOf } from '../seam/errno.js';
 import type { FileSystem } from '../seam/files.js';
 import type { Handle } from '../seam/system.js';

@@ -57,6 +57,10 @@ export class OpenFile extends LoopResource implements File, ReadSource {
     return 'file';
   }
 
+  get mayChange(): boolean {
+    return this.access.writable;
+  }
+
   describe(): string {
     return this.path;
   }

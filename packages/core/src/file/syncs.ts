@@ -1,5 +1,5 @@
-import type { Task } from '../engine/turns.js';
 import type { Wait } from '../engine/wait.js';
+import type { Task } from '../seam/backend.js';
 import type { FileSystem } from '../seam/files.js';
 import type { Handle } from '../seam/system.js';
 import type { ReadSource } from './reads.js';

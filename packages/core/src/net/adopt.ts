@@ -1,8 +1,8 @@
 import type { Socket } from '../api/socket.js';
 import type { Engine } from '../engine/engine.js';
 import { orThrow, systemError, unsupportedError } from '../errors.js';
-import { failureOf } from '../seam/errno.js';
 import type { Channel } from '../seam/channel.js';
+import { failureOf } from '../seam/errno.js';
 import { StreamSocket } from '../stream/socket.js';
 import { checkInteger, LARGEST_INT } from '../validate.js';
 

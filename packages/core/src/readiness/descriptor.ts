@@ -62,7 +62,11 @@ export class ForeignDescriptor extends LoopResource implements Watchable {
 export class DescriptorWatcher extends ResourceWatcher {
   private readonly edge: boolean;
 
-  constructor(private readonly descriptor: ForeignDescriptor, trigger: Trigger, handler: (event: WatchEvent) => void) {
+  constructor(
+    private readonly descriptor: ForeignDescriptor,
+    trigger: Trigger,
+    handler: (event: WatchEvent) => void,
+  ) {
     const edge = trigger === 'edge';
     super(descriptor, edge ? 'level' : trigger, handler, edge ? FOREIGN | EDGE : FOREIGN);
     this.edge = edge;

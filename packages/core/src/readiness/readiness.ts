@@ -1,10 +1,10 @@
 import type { Options } from '../api/common.js';
 import { DIRECTIONS, Subscription } from '../engine/interests.js';
 import type { LoopResource } from '../engine/resource.js';
-import type { Task } from '../seam/backend.js';
 import { GroupedWait, type Wait, type WaitGroup } from '../engine/wait.js';
 import { cancelledError, systemError } from '../errors.js';
 import { List } from '../list.js';
+import type { Task } from '../seam/backend.js';
 import type { Failure } from '../seam/errno.js';
 import { HANGUP, READABLE, WRITABLE } from '../seam/reactor.js';
 import type { Handle } from '../seam/system.js';

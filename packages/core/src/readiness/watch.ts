@@ -46,7 +46,10 @@ export function watch(
   checkType('handler', handler, 'function');
   engine.checkOpen('watch');
 
-  const resource = typeof target === 'number' ? resolveDescriptor(engine, target, trigger === 'edge') : (streamBehind(target) ?? target);
+  const resource =
+    typeof target === 'number'
+      ? resolveDescriptor(engine, target, trigger === 'edge')
+      : (streamBehind(target) ?? target);
   if (!isWatchable(resource)) {
     throw argumentError('ERR_INVALID_ARG_TYPE', 'target', 'a socket, a listener or a descriptor', target);
   }

@@ -172,7 +172,12 @@ export class Stream extends LoopResource implements ChannelEvents, ReaderHost, C
   checkUsable(socket: object, syscall: string): void {
     if (this.isOpen && socket === this.socket) return;
     this.checkOpen(syscall);
-    throw systemError('EBUSY', syscall, undefined, 'a layer such as TLS has taken this socket over; use the one it gave');
+    throw systemError(
+      'EBUSY',
+      syscall,
+      undefined,
+      'a layer such as TLS has taken this socket over; use the one it gave',
+    );
   }
 
   setLimits({ idleTimeout, maxQueuedBytes }: Limits): void {

@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import { type ConnectionOptions, connect, type TLSSocket, type TlsOptions } from 'node:tls';
-import { argumentError, blamePeer, errorCode } from '@anyloop/core';
+import { argumentError, blamePeerOf, errorCode, type Socket } from '@anyloop/core';
 import { acceptTls } from './accept.js';
 import { serverFor } from './servers.js';
 import type { TlsTransport } from './transport.js';
@@ -24,13 +24,15 @@ export function shakeAsClient(transport: TlsTransport, options: ConnectionOption
 
 /** Starts the server's side. Throws if `options` are wrong. */
 export function shakeAsServer(transport: TlsTransport, options: TlsOptions, onOutcome: Outcome): void {
-  acceptTls(serverFor(options), transport, (secure, error) => onOutcome(secure, error && explain(secure, error)));
+  acceptTls(serverFor(options), transport, (secure, error) =>
+    onOutcome(secure, error && explain(transport.plain, secure, error)),
+  );
 }
 
 /** Tells what a client did wrong from what the server's own callbacks, such as `SNICallback`, failed with. */
-function explain({ authorizationError }: TLSSocket, error: Error): Error {
-  if (!authorizationError) return /^ERR_SSL_/.test(errorCode(error) ?? '') ? blamePeer(error) : error;
+function explain(socket: Socket, { authorizationError }: TLSSocket, error: Error): Error {
+  if (!authorizationError) return /^ERR_SSL_/.test(errorCode(error) ?? '') ? blamePeerOf(error, socket) : error;
   // A server drops a client whose certificate it does not trust, and then reports only that the connection is gone.
   const code = String(authorizationError);
-  return blamePeer(Object.assign(new Error(`The client's certificate was refused: ${code}`), { code }));
+  return blamePeerOf(Object.assign(new Error(`The client's certificate was refused: ${code}`), { code }), socket);
 }

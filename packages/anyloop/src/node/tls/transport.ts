@@ -1,4 +1,4 @@
-import { throwLater } from '@anyloop/core';
+import { type Socket, throwLater } from '@anyloop/core';
 import { SocketStream, type SocketStreamOptions } from '../socket-stream.js';
 import { havePassed, markImmediates, nextImmediates } from './immediates.js';
 
@@ -16,6 +16,10 @@ export class TlsTransport extends SocketStream {
 
   constructor(options: SocketStreamOptions) {
     super({ ...options, autoDestroy: false });
+  }
+
+  get plain(): Socket {
+    return this.transport as Socket;
   }
 
   /** Call it once the `TLSSocket` has copied `allowHalfOpen`. It then ends this stream when its own writes are out. */

@@ -10,7 +10,12 @@ import { whenChannelIsIdle } from '../transfer/hand-over.js';
 import type { Layer, LayerContext } from './layer.js';
 
 /** Puts a layer between the stream and its idle channel. What had arrived and was not read is the layer's input. */
-function insert(stream: Stream, inner: Channel, create: (context: LayerContext) => Layer, done: (error?: Error) => void): void {
+function insert(
+  stream: Stream,
+  inner: Channel,
+  create: (context: LayerContext) => Layer,
+  done: (error?: Error) => void,
+): void {
   const { reader, engine, canHalfClose } = stream;
   const { turns, outbox } = engine;
   const layer = create({

@@ -125,7 +125,9 @@ export abstract class Layer implements Channel, ChannelEvents, Task {
       this.encodeEnd();
       this.trailer = this.output.size - before;
     }
-    const result = !this.sendOutput() ? WOULD_BLOCK : this.failure || (this.context.canHalfClose ? this.inner.shutdown() : 0);
+    const result = !this.sendOutput()
+      ? WOULD_BLOCK
+      : this.failure || (this.context.canHalfClose ? this.inner.shutdown() : 0);
     if (result === WOULD_BLOCK) this.owed = 0;
     return result;
   }

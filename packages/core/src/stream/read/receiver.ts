@@ -33,7 +33,8 @@ export class Receiver extends ConsumingWait<'end' | 'closed'> implements Followe
     else if (outcome === 'end') this.resolve(outcome);
     // The handler may be the one who closes, and may fail straight afterwards, which then counts.
     else {
-      const settle = (): void => (outcome === 'closed' ? this.resolve(outcome) : this.reject(cancelledError('receive')));
+      const settle = (): void =>
+        outcome === 'closed' ? this.resolve(outcome) : this.reject(cancelledError('receive'));
       this.owner.engine.turns.nextRound().then(settle);
     }
   }

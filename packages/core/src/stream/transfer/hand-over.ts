@@ -17,7 +17,8 @@ export async function whenChannelIsIdle<T>(stream: Stream, syscall: string, take
   }
   try {
     await reader.suspend();
-    while (stream.isOpen && stream.ownWriter?.isBusy) await (stream.writer.shutdown ?? new Barrier(stream, syscall).promise);
+    while (stream.isOpen && stream.ownWriter?.isBusy)
+      await (stream.writer.shutdown ?? new Barrier(stream, syscall).promise);
     const failure = stream.isOpen ? (stream.failure ?? stream.writeFailure) : cancelledError(syscall);
     if (failure) throw failure;
     return take(stream.channel as Channel);

@@ -129,7 +129,10 @@ export class Pipe extends ConsumingWait<number> {
     for (let smallSteps = 0; smallSteps < MOST_SMALL_STEPS && this.isFlowing(); ) {
       let filled = splice.fill();
       if (filled === WOULD_BLOCK) {
-        await source.readiness().wait(READABLE, patience).catch(() => {});
+        await source
+          .readiness()
+          .wait(READABLE, patience)
+          .catch(() => {});
         if (this.isFlowing()) filled = splice.fill();
       }
       // Splicing also stops at a TCP urgent mark, so only an ordinary read can tell where the stream ends.

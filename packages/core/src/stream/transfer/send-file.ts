@@ -51,13 +51,15 @@ class FileTransfer extends WriteJob<number> {
   private maySkipCopy(): boolean {
     const { file } = this;
     const isOnOneHost = file.engine.capabilities.realHost && this.owner.engine.capabilities.realHost;
-    return isOnOneHost && file.handle >= 0 && !file.isOpenForWriting();
+    return isOnOneHost && file.handle >= 0 && !file.mayChange;
   }
 
   /** Gives the count, 0 at the end of the file, or a negative number if only a full read can tell. */
   private readCached(bytes: Uint8Array): number {
     const { engine, handle } = this.file;
-    return (handle < 0 ? undefined : filesOf(engine).tryRead?.(handle, bytes, 0, bytes.length, this.position)) ?? WOULD_BLOCK;
+    return (
+      (handle < 0 ? undefined : filesOf(engine).tryRead?.(handle, bytes, 0, bytes.length, this.position)) ?? WOULD_BLOCK
+    );
   }
 
   private copyNextPiece(): void {

@@ -78,7 +78,8 @@ export class Writer extends WriteQueue implements Task {
   checkWritable(syscall: string): void {
     this.failure ??= this.stream.failure;
     if (this.failure !== undefined) throw this.failure;
-    if (this.shutdown !== undefined) throw systemError('EPIPE', syscall, undefined, 'the write side has been shut down');
+    if (this.shutdown !== undefined)
+      throw systemError('EPIPE', syscall, undefined, 'the write side has been shut down');
   }
 
   /** Queues `data`, which is `length` bytes long. Comes after `checkWritable`. */
