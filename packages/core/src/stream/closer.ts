@@ -41,7 +41,6 @@ export class Closer extends WriteWait<void, CloserHost> implements Job {
   /** `bytesRead` at the last check, and when it last grew. */
   private seenInput: number;
   private lastInput = -Infinity;
-  private startedAt = 0;
   private holding = false;
   private hurried = false;
 
@@ -74,45 +73,27 @@ export class Closer extends WriteWait<void, CloserHost> implements Job {
     if (channel?.mustShutDown && !this.sendEnd(channel)) return false;
     this.phase = 'lingering';
     if (stream.canHalfClose) reader.receiveNow(discarded);
-    this.poll?.hasten();
+    this.poll?.restart();
     this.check();
     return true;
   }
 
-  /** Decides whether to go on waiting. It runs when something has changed, and at intervals. */
+  /** Ends the close if it can be ended. It runs when something has changed, and at intervals. */
   check(): void {
     const stream = this.owner;
     if (this.phase === 'over') return;
-    const undelivered = stream.undelivered();
-    // Once the peer has finished, no receive is left to learn of a reset.
-    if (undelivered > 0 && stream.reader.outcome) stream.lookForLoss();
-    if (stream.writeFailure) return this.cancel(stream.writeFailure);
-    if (stream.channel === undefined) return this.complete();
-
-    const now = stream.engine.clock.now();
-    if (stream.bytesRead !== this.seenInput) this.lastInput = now;
-    this.seenInput = stream.bytesRead;
-    const isPeerDone = stream.reader.outcome !== undefined || !stream.canHalfClose;
-    const silence = isPeerDone ? Infinity : now - this.lastInput;
-    const isLingering = this.phase === 'lingering';
-    if (isLingering && (undelivered === 0 ? silence >= QUIET : undelivered < 0 && isPeerDone)) return this.complete();
-
-    if (isLingering && !stream.hasSentEnd) {
+    let undelivered = stream.undelivered();
+    if (this.phase === 'lingering' && stream.channel && !this.isSafeToClose(undelivered) && !stream.hasSentEnd) {
       this.sendEnd(stream.channel);
       // A peer on the same host has answered that by now.
-      return this.check();
+      undelivered = stream.undelivered();
     }
-    const stalled = this.polling().stalledFor(stream.bytesWritten - undelivered);
-    if (stalled >= PATIENCE) return this.giveUp();
-    if (isLingering) {
-      // A peer that has everything and keeps talking gets a while to read it. So does one of which we cannot tell.
-      const hasHadItsTime = undelivered === 0 || (undelivered < 0 && this.hurried && silence >= SHORT_PATIENCE);
-      if (hasHadItsTime && stalled >= SHORT_PATIENCE) return this.complete();
-      if (silence >= QUIET && (undelivered < 0 || now - this.startedAt >= QUIET)) this.letCallerGo(undelivered);
-    }
-    // This also frees a peer that will not read until its own writes have gone. Other processes may share a pipe.
-    if (stream.isSocket) stream.reader.discardInput();
-    this.polling().again(this.settled ? undefined : QUIET / 2);
+    // Once the peer has finished, no receive is left to learn of a reset.
+    if (undelivered > 0 && stream.reader.outcome) stream.lookForLoss();
+
+    if (stream.writeFailure) this.cancel(stream.writeFailure);
+    else if (!stream.channel || (this.phase === 'lingering' && this.isSafeToClose(undelivered))) this.complete();
+    else this.waitForPeer(undelivered);
   }
 
   /** Someone waits for the socket to be gone, so it keeps the process alive, and a mere doubt does not delay it long. */
@@ -123,8 +104,7 @@ export class Closer extends WriteWait<void, CloserHost> implements Job {
 
   /** Resets, so that the peer cannot take a part of the stream for the whole. */
   cancel(error: Error): void {
-    if (this.phase === 'over') return;
-    this.end('reset', error);
+    if (this.phase !== 'over') this.end('reset', error);
   }
 
   override abandon(error: CodedError): void {
@@ -137,10 +117,7 @@ export class Closer extends WriteWait<void, CloserHost> implements Job {
   }
 
   private polling(): DeliveryPoll {
-    if (this.poll === undefined) {
-      this.startedAt = this.owner.engine.clock.now();
-      this.poll = new DeliveryPoll(this.owner.engine, () => this.check());
-    }
+    this.poll ??= new DeliveryPoll(this.owner.engine, () => this.check());
     return this.poll;
   }
 
@@ -154,9 +131,42 @@ export class Closer extends WriteWait<void, CloserHost> implements Job {
     return true;
   }
 
-  private giveUp(): void {
-    if (this.settled) this.complete();
-    else this.owner.giveUpOnPeer('ETIMEDOUT', 'close', `the peer took nothing for ${PATIENCE} ms`);
+  /** For how many milliseconds the peer has sent nothing. */
+  private silence(): number {
+    const { bytesRead, engine } = this.owner;
+    if (bytesRead === this.seenInput && this.lastInput === -Infinity) return Infinity;
+    const now = engine.clock.now();
+    if (bytesRead !== this.seenInput) this.lastInput = now;
+    this.seenInput = bytesRead;
+    return now - this.lastInput;
+  }
+
+  /** Where the backend cannot tell what is `undelivered`, only the peer's own end rules a reset out. */
+  private isSafeToClose(undelivered: number): boolean {
+    const { reader, canHalfClose } = this.owner;
+    if (reader.outcome !== undefined || !canHalfClose) return undelivered <= 0;
+    return undelivered === 0 && this.silence() >= QUIET;
+  }
+
+  private waitForPeer(undelivered: number): void {
+    const stream = this.owner;
+    const poll = this.polling();
+    const stalled = poll.stalledFor(stream.bytesWritten - undelivered);
+    const silence = this.silence();
+    const isLingering = this.phase === 'lingering';
+    // A peer that has everything and keeps talking gets a while to read it. So does one of which we cannot tell.
+    const isCourtesy = undelivered === 0 || (undelivered < 0 && this.hurried && silence >= SHORT_PATIENCE);
+    if (stalled >= PATIENCE && !this.settled) {
+      stream.giveUpOnPeer('ETIMEDOUT', 'close', `the peer took nothing for ${PATIENCE} ms`);
+    } else if (stalled >= (isLingering && isCourtesy ? SHORT_PATIENCE : PATIENCE)) {
+      this.complete();
+    } else {
+      const hasWaited = undelivered < 0 || stream.engine.clock.now() - poll.startedAt >= QUIET;
+      if (isLingering && silence >= QUIET && hasWaited) this.letCallerGo(undelivered);
+      // This also frees a peer that will not read until its own writes have gone. Other processes may share a pipe.
+      if (stream.isSocket) stream.reader.discardInput();
+      poll.again(this.settled || !isLingering ? undefined : QUIET / 2);
+    }
   }
 
   private letCallerGo(undelivered: number): void {

@@ -24,7 +24,7 @@ export function channelWith<Method extends keyof Channel>(
   }
   if (channel === undefined) throw stream.failure;
   if (!channel[method]) throw unsupportedError(syscall, 'this kind of socket cannot do it');
-  return channel as Required<Pick<Channel, Method>>;
+  return channel as Pick<Channel, Method> as Required<Pick<Channel, Method>>;
 }
 
 function channelForOption<Method extends 'getOption' | 'setOption'>(

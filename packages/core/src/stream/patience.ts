@@ -12,7 +12,8 @@ const LONGEST_INTERVAL = 250;
 
 /** Calls `check` at growing intervals for as long as that asks for more, and keeps the time since the last progress. */
 export class DeliveryPoll extends Timeout {
-  private interval = FIRST_INTERVAL / 2;
+  startedAt = 0;
+  private interval = 0;
   private progress = Number.NaN;
   private lastProgress = 0;
 
@@ -21,6 +22,7 @@ export class DeliveryPoll extends Timeout {
     readonly expire: () => void,
   ) {
     super();
+    this.restart();
   }
 
   /** Takes a number that changes whenever the peer takes bytes, and gives for how long it has stood still. */
@@ -38,7 +40,8 @@ export class DeliveryPoll extends Timeout {
   }
 
   /** Makes the next check come soon. */
-  hasten(): void {
+  restart(): void {
+    this.startedAt = this.engine.clock.now();
     this.interval = FIRST_INTERVAL / 2;
   }
 

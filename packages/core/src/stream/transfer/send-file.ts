@@ -74,10 +74,11 @@ class FileTransfer extends WriteJob<number> {
       this.writer.sendForJob(piece.subarray(0, count));
     };
     const cached = this.readCached(piece);
-    if (cached >= 0) return send(cached);
-    this.reading = true;
     // Later writes were meant to follow these bytes, so they must not go without them.
-    this.file.read(piece, this.position).then(send, (error: Error) => this.settled || this.writer.fail(error));
+    const fail = (error: Error): unknown => this.settled || this.writer.fail(error);
+    this.reading = cached < 0;
+    if (this.reading) this.file.read(piece, this.position).then(send, fail);
+    else send(cached);
   }
 }
 

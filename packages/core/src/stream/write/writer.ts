@@ -167,12 +167,12 @@ export class Writer extends WriteQueue implements Task {
     const limit = stream.bytesWritten + MOST_PER_FLUSH;
     for (let head = this.head; head !== undefined; head = this.head) {
       if (head.job === undefined && head.start === head.end) this.advance(0);
-      else if (this.state !== 'idle') return this.enforceLimit();
-      else if (stream.bytesWritten >= limit) break;
+      else if (this.state !== 'idle' || stream.bytesWritten >= limit) break;
       else if (head.job === undefined) this.send();
       else if (!this.runJob(head) && this.state === 'idle') return;
     }
-    this.carryOn();
+    if (this.state === 'idle' || this.head === undefined) this.carryOn();
+    else this.enforceLimit();
   }
 
   /** Sends what the kernel takes at once. A send that is only waiting for room is tried again. */
