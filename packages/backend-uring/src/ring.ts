@@ -29,6 +29,7 @@ export class Ring {
   private readonly completions: Int32Array;
   private readonly payload = Buffer.allocUnsafeSlow(PAYLOAD_SIZE);
   /** Fields, not locals: a handler that calls `process.exit()` flushes from inside a delivery. */
+  private delivering = false;
   private cursor = 0;
   private end = 0;
 
@@ -74,6 +75,8 @@ export class Ring {
   }
 
   flush(): void {
+    // The rest of that delivery may answer sends that others wait behind.
+    if (this.delivering) this.reap();
     // What the completions ask for meanwhile waits for the next round, or a flood would never let this end.
     const end = this.queued;
     if (end === 0) return;
@@ -129,6 +132,7 @@ export class Ring {
   private deliver(): void {
     const { addon, completions, clients } = this;
     const { OP_RECEIVE, OP_SEND, COMPLETION_WORDS } = addon;
+    this.delivering = true;
     while (this.cursor < this.end) {
       const at = this.cursor;
       this.cursor = at + COMPLETION_WORDS;
@@ -139,6 +143,7 @@ export class Ring {
       else if (operation === OP_SEND) client.sendCompleted(result);
       else client.cancelCompleted();
     }
+    this.delivering = false;
   }
 
   /** A message longer than a buffer comes as several completions, whose bytes lie side by side. They go as one. */

@@ -92,6 +92,10 @@ export class SimSystem implements System {
     return this.#stream(handle)?.unacknowledged ?? EBADF;
   }
 
+  takeFailure(handle: Handle): Failure | undefined {
+    return this.#stream(handle)?.takeFailure();
+  }
+
   resetOnClose(handle: Handle): void {
     const stream = this.#stream(handle);
     if (stream) stream.abortive = true;

@@ -67,7 +67,7 @@ export class Stream extends KernelSocket {
 
   /** Bytes written that the peer's kernel has not confirmed. */
   get unacknowledged(): number {
-    return this.state === 'broken' ? 0 : this.#written - this.#acknowledged;
+    return this.state === 'broken' && !this.#isTcp ? 0 : this.#written - this.#acknowledged;
   }
 
   /** The most bytes that may be unacknowledged. */
@@ -104,6 +104,11 @@ export class Stream extends KernelSocket {
   connectResult(): Result {
     if (this.state === 'connecting') return WOULD_BLOCK;
     return this.#peer ? 0 : this.takeError() || failureOf('ENOTCONN');
+  }
+
+  /** Why the connection has ended. A healthy one gives no 0, which would have the loop ask for ever and hide a deadlock. */
+  takeFailure(): Failure | undefined {
+    return (this.state === 'broken' && this.takeError()) || undefined;
   }
 
   poll(interest: number): number {

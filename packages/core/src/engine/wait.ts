@@ -16,9 +16,16 @@ export function handled<T>(promise: Promise<T>): Promise<T> {
   return promise;
 }
 
-/** Whether a write may fail so without anyone looking. Any other failure is an unhandled rejection if nobody awaits it. */
+const surfaced = new WeakSet<object>();
+
+/**
+ * Whether a write may fail with `error` although nobody is looking. A failure that neither a peer nor a close caused
+ * must be seen, so the first promise that it rejects is left to be an unhandled rejection.
+ */
 export function needsNoHandler(error: unknown): boolean {
-  return isCausedByClosing(error) || isCausedByPeer(error);
+  if (isCausedByClosing(error) || isCausedByPeer(error) || surfaced.has(error as object)) return true;
+  if (error instanceof Object) surfaced.add(error);
+  return false;
 }
 
 /** The refusal of a write, send or close. */

@@ -66,7 +66,7 @@ export interface System {
   write(handle: Handle, bytes: Uint8Array, start: number, length: number): Result;
   /** Sends the end of the stream after all that was written. */
   shutdown(handle: Handle): Result;
-  /** Bytes that a TCP peer has not acknowledged, or that another kind of peer has not read. Fails if unknown. */
+  /** Bytes that a TCP peer has not acknowledged, or that another kind of peer has not read, also after a reset. Fails if unknown. */
   unacknowledged(handle: Handle): Result;
   /** Makes the coming close a reset. A kind of stream that has none ignores it. */
   resetOnClose(handle: Handle): void;
@@ -78,8 +78,8 @@ export interface System {
   remoteAddress(handle: Handle): Address | Failure;
   configure(handle: Handle, settings: StreamSettings): Result;
 
-  /** The failure that has ended a TCP connection, or 0. Later calls may then see only the end of the stream. */
-  takeFailure?(handle: Handle): Failure | 0;
+  /** As `Channel.takeFailure`, for a TCP connection. Later calls may then see only the end of the stream. */
+  takeFailure?(handle: Handle): Failure | 0 | undefined;
   /** Gives the `descriptors` capability. */
   inspect?(fd: number): DescriptorInfo | Failure;
   /** Gives `adopt`. The handle owns the descriptor from here on. */
