@@ -13,11 +13,13 @@ import {
   type InetAddress,
   type OutgoingDatagram,
   READABLE,
+  type Reactor,
   type Result,
+  type Task,
   WOULD_BLOCK,
   WRITABLE,
 } from '@anyloop/core';
-import { type Dispatcher, Source } from './dispatcher.js';
+import type { Dispatcher } from './dispatcher.js';
 import { attempt, failureFrom, outcomeOf } from './failures.js';
 
 /** node:dgram cannot pause, so datagrams wait here. Beyond this many bytes they are dropped, as the kernel would. */
@@ -25,14 +27,22 @@ const QUEUE_BYTES = 4 * 1024 * 1024;
 /** What a datagram counts for besides its bytes, so that empty ones are bounded too. */
 const OVERHEAD = 512;
 const LARGEST_PAYLOAD = { udp4: 65_507, udp6: 65_527 };
+/** macOS refuses a datagram that is longer than the send buffer, which starts at 9,216 bytes there. */
+const LEAST_SEND_BUFFER = 64 * 1024;
+const UNSUPPORTED = failureOf('ENOTSUP');
 
 /** Hosts are IP literals already. Answering at once makes `send` reach the kernel inside the call. */
 const noLookup: SocketOptions['lookup'] = (host, _options, callback) => callback(null, host, isIPv6(host) ? 6 : 4);
 
 /** A `dgram.Socket`, and what it has received that the loop has not taken. */
-class Datagrams extends Source {
+class UdpSocket implements Task {
+  scheduled = false;
+  /** What the loop wants to hear of. */
+  interest = 0;
   readonly local: InetAddress;
   readonly socket: Socket;
+  readonly #dispatcher: Dispatcher;
+  readonly #handle: Handle;
   readonly #type: 'udp4' | 'udp6';
   #queue: { bytes: Buffer; from: InetAddress }[] = [];
   #queuedBytes = 0;
@@ -41,8 +51,9 @@ class Datagrams extends Source {
   /** Node reports errors later than the call. As in the kernel, a connected socket's next call gets them. */
   #failure: Failure | 0 = 0;
 
-  constructor(dispatcher: Dispatcher, socket: Socket) {
-    super(dispatcher);
+  constructor(dispatcher: Dispatcher, handle: Handle, socket: Socket) {
+    this.#dispatcher = dispatcher;
+    this.#handle = handle;
     const { address, port, family } = socket.address();
     this.socket = socket;
     this.local = { host: address, port };
@@ -56,9 +67,15 @@ class Datagrams extends Source {
     });
   }
 
-  readiness(): number {
-    const input = this.#queue.length > 0 || this.#failure ? READABLE : 0;
-    return this.interest & WRITABLE && this.socket.getSendQueueCount() === 0 ? input | WRITABLE : input;
+  /** Has the next batch report the events that the loop is interested in, if any hold. */
+  wake(): void {
+    if (this.#events() !== 0) this.#dispatcher.schedule(this);
+  }
+
+  flush(): void {
+    const events = this.#events();
+    if (events !== 0) this.#dispatcher.port.ready(this.#handle, events);
+    if (this.#events() !== 0) this.#dispatcher.repeat(this);
   }
 
   connect({ host, port }: InetAddress): Promise<Result> {
@@ -106,10 +123,9 @@ class Datagrams extends Source {
     return datagrams.length - first;
   }
 
-  async release(): Promise<void> {
-    this.dispatcher.remove(this);
-    this.#queue = [];
-    await once(this.socket.close(), 'close');
+  #events(): number {
+    const input = this.#queue.length > 0 || this.#failure ? READABLE & this.interest : 0;
+    return this.interest & WRITABLE && this.socket.getSendQueueCount() === 0 ? input | WRITABLE : input;
   }
 
   /** The failures that can be foreseen, since Node would tell only after `send` has had to answer. */
@@ -132,7 +148,7 @@ class Datagrams extends Source {
 
   readonly #settled = (error: Error | null): void => {
     if (error && this.#connected) this.#failure = failureFrom(error);
-    if (this.#failure || this.interest & WRITABLE) this.wake();
+    this.wake();
   };
 
   #takeFailure(): Failure | 0 {
@@ -142,7 +158,7 @@ class Datagrams extends Source {
   }
 }
 
-async function bind(dispatcher: Dispatcher, { host, port }: InetAddress, settings: BindSettings): Promise<Handle> {
+async function bind({ host, port }: InetAddress, settings: BindSettings): Promise<Socket> {
   const { reuseAddress: reuseAddr, reusePort, ipv6Only } = settings;
   const options = { type: isIPv6(host) ? 'udp6' : 'udp4', reuseAddr, reusePort, ipv6Only, lookup: noLookup } as const;
   const socket = createSocket(options).unref();
@@ -154,21 +170,68 @@ async function bind(dispatcher: Dispatcher, { host, port }: InetAddress, setting
     socket.close();
     throw error;
   }
-  return new Datagrams(dispatcher, socket).handle;
+  attempt(() => socket.getSendBufferSize() < LEAST_SEND_BUFFER && socket.setSendBufferSize(LEAST_SEND_BUFFER));
+  return socket;
 }
 
-/** UDP over node:dgram. */
-export function createDatagramSystem(dispatcher: Dispatcher): DatagramSystem {
-  const of = (handle: Handle) => dispatcher.get(handle) as Datagrams;
-  const unsupported = failureOf('ENOTSUP');
-  return {
-    bind: (address: Address, settings) =>
-      'host' in address ? outcomeOf(bind(dispatcher, address, settings)) : unsupported,
-    connect: (handle, remote) => ('host' in remote ? of(handle).connect(remote) : unsupported),
-    configure: (handle, options) => of(handle).configure(options),
-    setMembership: (handle, member, group, networkInterface) =>
-      attempt(() => of(handle).socket[member ? 'addMembership' : 'dropMembership'](group, networkInterface)),
-    receive: (handle, limit, sink) => of(handle).receive(limit, sink),
-    send: (handle, datagrams, first) => of(handle).send(datagrams, first),
-  };
+/** UDP over node:dgram. Datagram sockets are all that has a handle on this backend, so this is its reactor too. */
+export class NodeDatagrams implements DatagramSystem, Reactor {
+  readonly #dispatcher: Dispatcher;
+  /** By handle. */
+  readonly #sockets: (UdpSocket | undefined)[] = [];
+  readonly #freeHandles: Handle[] = [];
+
+  constructor(dispatcher: Dispatcher) {
+    this.#dispatcher = dispatcher;
+  }
+
+  async bind(address: Address, settings: BindSettings): Promise<Result> {
+    const socket = 'host' in address ? await outcomeOf(bind(address, settings)) : UNSUPPORTED;
+    if (typeof socket === 'number') return socket;
+    const handle = this.#freeHandles.pop() ?? this.#sockets.length;
+    this.#sockets[handle] = new UdpSocket(this.#dispatcher, handle, socket);
+    return handle;
+  }
+
+  connect(handle: Handle, remote: Address): Promise<Result> | Failure {
+    return 'host' in remote ? this.#of(handle).connect(remote) : UNSUPPORTED;
+  }
+
+  configure(handle: Handle, options: DatagramOptions): Result {
+    return this.#of(handle).configure(options);
+  }
+
+  setMembership(handle: Handle, member: boolean, group: string, networkInterface: string | undefined): Result {
+    return attempt(() => this.#of(handle).socket[member ? 'addMembership' : 'dropMembership'](group, networkInterface));
+  }
+
+  receive(handle: Handle, limit: number, sink: DatagramSink): Result {
+    return this.#of(handle).receive(limit, sink);
+  }
+
+  send(handle: Handle, datagrams: readonly OutgoingDatagram[], first: number): Result {
+    return this.#of(handle).send(datagrams, first);
+  }
+
+  setInterest(handle: Handle, interest: number): Result {
+    const socket = this.#of(handle);
+    socket.interest = interest;
+    socket.wake();
+    return 0;
+  }
+
+  localAddress(handle: Handle): Address {
+    return this.#of(handle).local;
+  }
+
+  async close(handle: Handle): Promise<void> {
+    const { socket } = this.#of(handle);
+    this.#sockets[handle] = undefined;
+    this.#freeHandles.push(handle);
+    await once(socket.close(), 'close');
+  }
+
+  #of(handle: Handle): UdpSocket {
+    return this.#sockets[handle] as UdpSocket;
+  }
 }

@@ -1,8 +1,9 @@
-import type { DeclaredCapabilities, Driver } from '@anyloop/core';
-import { createDatagramSystem } from './datagrams.js';
+import type { DeclaredCapabilities, ProactorDriver } from '@anyloop/core';
+import { listen } from './acceptor.js';
+import { connect, connectPair } from './connect.js';
+import { NodeDatagrams } from './datagrams.js';
 import type { Dispatcher } from './dispatcher.js';
-import type { Stream } from './streams/stream.js';
-import { createSystem } from './system.js';
+import { outcomeOf } from './failures.js';
 
 const [major = 0, minor = 0] = process.versions.node.split('.').map(Number);
 const LINUX = process.platform === 'linux';
@@ -11,6 +12,7 @@ const UDP = !process.versions.deno;
 
 const capabilities: Partial<DeclaredCapabilities> = {
   realHost: true,
+  nativeCompletions: true,
   hangupEvents: true,
   unixSockets: process.platform !== 'win32',
   abstractAddresses: LINUX,
@@ -21,13 +23,18 @@ const capabilities: Partial<DeclaredCapabilities> = {
 };
 
 /** A driver over Node's own modules. Files, the clock and names are left to the loop's defaults, which are Node's too. */
-export function createDriver(dispatcher: Dispatcher): Driver {
+export function createDriver(dispatcher: Dispatcher): ProactorDriver {
+  const datagrams = new NodeDatagrams(dispatcher);
   return {
     capabilities,
-    system: createSystem(dispatcher),
-    reactor: dispatcher,
-    proactor: { open: (handle, _kind, events) => (dispatcher.get(handle) as Stream).open(events) },
-    datagrams: UDP ? createDatagramSystem(dispatcher) : undefined,
+    proactor: {
+      listen: (address, settings) => listen(dispatcher, address, settings),
+      connect: (address, settings, local, done) => connect(dispatcher, address, settings, local, done),
+      pair: () => outcomeOf(connectPair(dispatcher)),
+    },
+    system: datagrams,
+    reactor: datagrams,
+    datagrams: UDP ? datagrams : undefined,
     close: () => dispatcher.close(),
   };
 }

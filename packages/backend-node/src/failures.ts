@@ -4,7 +4,9 @@ const UNKNOWN = failureOf('UNKNOWN');
 
 /** The `Failure` for one of Node's errors. One that no system call caused counts as `otherwise`. */
 export function failureFrom(error: unknown, otherwise = 'EIO'): Failure {
-  const failure = failureOf(errorCode(error) ?? otherwise);
+  const code = errorCode(error) ?? otherwise;
+  // On Windows, libuv says EOF when a pipe's reader leaves while a write waits.
+  const failure = failureOf(code === 'EOF' ? 'EPIPE' : code);
   return failure === UNKNOWN ? failureOf(otherwise) : failure;
 }
 

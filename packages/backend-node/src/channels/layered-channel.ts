@@ -2,13 +2,13 @@ import type { Duplex } from 'node:stream';
 import type { Result, Socket, StreamSettings } from '@anyloop/core';
 import type { Dispatcher } from '../dispatcher.js';
 import { attempt } from '../failures.js';
-import { Stream } from './stream.js';
+import { DuplexChannel } from './duplex-channel.js';
 
 /** A protocol such as TLS over another socket, the carrier, whose addresses and settings it shares. */
-export class LayeredStream extends Stream {
+export class LayeredChannel extends DuplexChannel {
   protected override readonly otherErrors = 'EPROTO';
   readonly #carrier: Socket;
-  /** Taken at the start, because the carrier's own `reset` is later pointed at the socket above this stream. */
+  /** Taken at the start, because the carrier's own `reset` is later pointed at the socket above this channel. */
   readonly #resetCarrier: Socket['reset'];
 
   constructor(dispatcher: Dispatcher, inner: Duplex, carrier: Socket) {
@@ -24,15 +24,10 @@ export class LayeredStream extends Stream {
     return this.inner.destroyed ? 0 : attempt(() => this.#carrier.setOptions(settings));
   }
 
-  /** The carrier lingers for its own bytes, and `dispose` waits for those on their way to it. */
-  override unacknowledged(): Result {
-    return 0;
-  }
-
-  protected override async dispose(): Promise<void> {
-    if (this.abortive) void this.#resetCarrier();
+  protected override destroy(how: 'close' | 'reset'): void {
+    if (how === 'reset') void this.#resetCarrier();
     else this.#carrier.ref();
-    await super.dispose();
-    await this.#carrier.closed;
+    this.inner.destroy();
+    void this.#carrier.closed.then(() => this.events.released());
   }
 }
