@@ -141,10 +141,10 @@ int32_t Open(Napi::Env env, Napi::Function on_wake) {
   return Objects::Of(env).Add(std::move(port));
 }
 
-// Takes a number that no handle will have until it is released.
-int32_t Reserve(Port* port) {
-  const HANDLE event = CreateEventW(nullptr, FALSE, FALSE, nullptr);
-  return event ? port->Own(event, Resource::Kind::kInherited) : LastFailure();
+// Takes packets off the port on the calling thread, for the next `Collect`.
+void Dequeue(Port* port, int32_t milliseconds) {
+  port->waiter().Park();
+  port->Dequeue(std::max(milliseconds, 0));
 }
 
 void Arm(Port* port) { port->waiter().Arm(); }
@@ -161,10 +161,10 @@ void ExportPort(Napi::Object exports) {
   Export<Destroy<Port>>(exports, "closePort");
   Export<Arm>(exports, "arm");
   Export<Wake>(exports, "wake");
+  Export<Dequeue>(exports, "dequeue");
   Export<Collect>(exports, "collect");
   Export<TakeOutput>(exports, "takeOutput");
   Export<Cancel>(exports, "cancel");
-  Export<Reserve>(exports, "reserve");
   Export<Release>(exports, "release");
   ExportConstant(exports, "PENDING", kPending);
   ExportConstant(exports, "BATCH_SIZE", Port::kBatchSize);

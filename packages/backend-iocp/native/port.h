@@ -68,14 +68,15 @@ class Port final : public Object, WaiterThread::Wait {
   // An `issue` for a call that may block: runs it in the system's thread pool, and posts its result.
   int32_t StartOnThread(Operation& operation, int32_t (*call)(Operation&));
   void Cancel(int32_t id);
-  // Reports what the waiter thread dequeued, and gives the count.
+  // Waits for packets, and keeps them for `Collect`. Only one thread may be in these two at a time.
+  void Dequeue(DWORD timeout);
+  // Reports the operations whose packets have been dequeued, and gives the count.
   int32_t Collect(Ints completions);
   // Copies out and frees what a finished operation brought, and gives the length.
   int32_t TakeOutput(int32_t id, Bytes output);
 
  private:
   void Block() override { Dequeue(INFINITE); }
-  void Dequeue(DWORD timeout);
   int32_t Prepare(int32_t id, int32_t handle, Inherited inherited);
   int32_t Finish(Operation& operation, int32_t result);
   Operation* Lookup(int32_t id) const;

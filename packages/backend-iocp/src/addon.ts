@@ -36,10 +36,10 @@ export interface Addon extends Readonly<Record<Constant, number>> {
   closePort(port: number): void;
   arm(port: number): void;
   wake(port: number): void;
+  dequeue(port: number, milliseconds: number): void;
   collect(port: number, completions: Int32Array): number;
   takeOutput(port: number, id: number, output: Uint8Array): Win32Result;
   cancel(port: number, id: number): void;
-  reserve(port: number): Win32Result;
   release(port: number, handle: Handle): void;
 
   parseIp(text: string, ...address: Slice): Win32Result;

@@ -1,15 +1,13 @@
 // A number from outside the loop is a SOCKET, or else a descriptor of node:fs. The two count apart.
-import { closeSync, fstatSync } from 'node:fs';
-import { type DescriptorInfo, type Failure, failureOf, type Handle, type Result } from '@anyloop/core';
+import { closeSync, fstatSync, readSync, writeSync } from 'node:fs';
+import { type Channel, type DescriptorInfo, errorCode, type Failure, FileChannel, failureOf, type Handle, type Result, ThreadPoolFiles } from '@anyloop/core';
 import { addon } from './addon.js';
 import { portable } from './errors.js';
-import { AdoptedFile } from './files/adopted-file.js';
-import { InheritedPipe } from './pipes/inherited-pipe.js';
+import { InheritedPipeChannel } from './pipes/pipe-channel.js';
 import type { CompletionPort } from './port/completion-port.js';
-import type { Stream } from './port/stream.js';
 import { addressOf } from './sockets/addresses.js';
 import { getInteger, setNonBlocking } from './sockets/setup.js';
-import { AdoptedTcpStream } from './sockets/tcp-stream.js';
+import { AdoptedTcpChannel } from './sockets/tcp-channel.js';
 
 /** `SOCK_STREAM` or the like, or a failure if the number is no socket. */
 function socketTypeOf(fd: number): Result {
@@ -30,29 +28,44 @@ export function inspect(fd: number): DescriptorInfo | Failure {
   }
 }
 
-function adoptSocket(port: CompletionPort, socket: Handle): AdoptedTcpStream | Failure {
+function adoptSocket(port: CompletionPort, socket: Handle): Channel | Failure {
   const peer = addressOf(socket, 'peer');
   if (socketTypeOf(socket) !== addon.SOCK_STREAM || typeof peer === 'number') return failureOf('ENOTSUP');
   const result = setNonBlocking(socket) || portable(addon.adoptSocket(port.id, socket));
-  return result < 0 ? result : new AdoptedTcpStream(port, socket, peer);
+  return result < 0 ? result : new AdoptedTcpChannel(port, socket, peer);
 }
 
-function adoptDescriptor(port: CompletionPort, fd: number): Stream | Failure {
+function attempt(call: () => unknown): Result {
+  try {
+    return Number(call() ?? 0);
+  } catch (error) {
+    return failureOf(errorCode(error) ?? 'UNKNOWN');
+  }
+}
+
+/** A redirected file, or `NUL`. */
+function adoptFile(fd: number): Channel | Failure {
+  if (fstatSync(fd).isDirectory()) return failureOf('EISDIR');
+  return new FileChannel(new ThreadPoolFiles(), fd, {
+    read: (bytes) => attempt(() => readSync(fd, bytes)),
+    write: (bytes, start, length) => attempt(() => writeSync(fd, bytes, start, length)),
+    close: () => void attempt(() => closeSync(fd)),
+  });
+}
+
+function adoptDescriptor(port: CompletionPort, fd: number): Channel | Failure {
   const handle = portable(addon.duplicateDescriptor(port.id, fd));
   if (handle < 0) return handle;
   const type = addon.typeOfHandle(port.id, handle);
   if (type === addon.HANDLE_SYNCHRONOUS_PIPE || type === addon.HANDLE_OVERLAPPED_PIPE) {
     closeSync(fd);
-    return new InheritedPipe(port, handle, type === addon.HANDLE_SYNCHRONOUS_PIPE);
+    return new InheritedPipeChannel(port, handle, type === addon.HANDLE_SYNCHRONOUS_PIPE);
   }
-  // A console reads keys and writes UTF-16, which makes it no stream of bytes. Nor is a non-blocking pipe one.
-  const refusal =
-    type < 0 || type === addon.HANDLE_CONSOLE ? 'ENOTSUP' : fstatSync(fd).isDirectory() ? 'EISDIR' : undefined;
-  if (refusal === undefined) return new AdoptedFile(port, handle, fd);
   port.release(handle);
-  return failureOf(refusal);
+  // A console reads keys and writes UTF-16, which makes it no stream of bytes. Nor is a non-blocking pipe one.
+  return type < 0 || type === addon.HANDLE_CONSOLE ? failureOf('ENOTSUP') : adoptFile(fd);
 }
 
-export function adopt(port: CompletionPort, fd: number): Stream | Failure {
+export function adopt(port: CompletionPort, fd: number): Channel | Failure {
   return socketTypeOf(fd) >= 0 ? adoptSocket(port, fd) : adoptDescriptor(port, fd);
 }

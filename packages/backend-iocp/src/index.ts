@@ -3,13 +3,17 @@
 //
 // The risk is memory and handles that the kernel still holds. native/ owns both, and frees neither before the
 // operation's packet has come, whatever is done here.
-import { type Backend, backendUnavailable, type Driver, type LoopPort, SEAM_VERSION } from '@anyloop/core';
+import { type Backend, backendUnavailable, type LoopPort, type Proactor, type ProactorDriver, SEAM_VERSION } from '@anyloop/core';
 import { requireAddon } from './addon.js';
+import { adopt, inspect } from './descriptors.js';
 import { OverlappedFiles } from './files/overlapped-files.js';
+import { connectPipe, listenOnPipe, openPipePair } from './pipes/named-pipes.js';
 import { CompletionPort } from './port/completion-port.js';
-import { IocpReactor } from './reactor.js';
+import { addressOf } from './sockets/addresses.js';
 import { Datagrams } from './sockets/datagrams.js';
-import { IocpSystem } from './system.js';
+import { PollReactor } from './sockets/polls.js';
+import { listenOnTcp } from './sockets/tcp-acceptor.js';
+import { connectTcp } from './sockets/tcp-channel.js';
 
 /**
  * Windows resets the sockets that a process leaves open, and their peers then lose what they have not yet read. Later
@@ -24,20 +28,31 @@ function closeAtLastMoment(port: CompletionPort): void {
   };
 }
 
-function open(loop: LoopPort): Driver {
+function proactorOf(port: CompletionPort): Proactor {
+  return {
+    listen: (address, settings) =>
+      'path' in address ? listenOnPipe(port, address.path, settings.backlog) : listenOnTcp(port, address, settings),
+    connect: (address, settings, local, done) =>
+      'path' in address ? connectPipe(port, address.path, done) : connectTcp(port, address, settings, local, done),
+    pair: () => openPipePair(port),
+    adopt: (fd) => adopt(port, fd),
+  };
+}
+
+function open(loop: LoopPort): ProactorDriver {
   if (process.platform !== 'win32') {
     throw backendUnavailable('iocp', `it needs Windows, and this is ${process.platform}`, "Use the 'auto' backend.");
   }
   requireAddon();
   const port = new CompletionPort(loop);
-  const system = new IocpSystem(port);
+  const datagrams = new Datagrams(port);
   return {
-    capabilities: { realHost: true, hangupEvents: true, bufferSizes: true, multicast: true },
-    system,
-    reactor: new IocpReactor(port),
-    proactor: { open: (handle, _kind, events) => system.stream(handle).openChannel?.(events) },
+    capabilities: { realHost: true, nativeCompletions: true, hangupEvents: true, bufferSizes: true, handOver: true, rawOptions: true, multicast: true },
+    proactor: proactorOf(port),
+    system: { inspect, localAddress: (handle) => addressOf(handle, 'local'), close: (handle) => datagrams.close(handle) },
+    reactor: new PollReactor(port),
     files: new OverlappedFiles(port),
-    datagrams: new Datagrams(port),
+    datagrams,
     flush: () => port.flush(),
     exit: () => closeAtLastMoment(port),
     close: () => port.close(),

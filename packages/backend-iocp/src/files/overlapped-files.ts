@@ -1,9 +1,8 @@
 import { constants } from 'node:fs';
-import { CURRENT_POSITION, type Done, type Handle, type ReadDone, ThreadPoolFiles } from '@anyloop/core';
+import { type Done, type Handle, type ReadDone, ThreadPoolFiles } from '@anyloop/core';
 import { addon } from '../addon.js';
 import { portable } from '../errors.js';
 import type { CompletionPort } from '../port/completion-port.js';
-import type { AdoptedFile } from './adopted-file.js';
 
 const ERROR_HANDLE_EOF = 38;
 
@@ -29,9 +28,9 @@ export class OverlappedFiles extends ThreadPoolFiles {
   }
 
   override read(file: Handle, length: number, position: number, done: ReadDone): void {
-    const reader = position === CURRENT_POSITION ? undefined : this.readers.get(file);
+    const reader = this.readers.get(file);
     if (reader === undefined) {
-      super.read(this.descriptorOf(file, position), length, position, done);
+      super.read(file, length, position, done);
       return;
     }
     this.port.start(
@@ -41,10 +40,6 @@ export class OverlappedFiles extends ThreadPoolFiles {
         done(result === -ERROR_HANDLE_EOF ? 0 : portable(result), scratch);
       },
     );
-  }
-
-  override write(file: Handle, bytes: Uint8Array, position: number, done: Done): void {
-    super.write(this.descriptorOf(file, position), bytes, position, done);
   }
 
   override close(file: Handle, done: Done): void {
@@ -68,10 +63,5 @@ export class OverlappedFiles extends ThreadPoolFiles {
         done(fd);
       },
     );
-  }
-
-  /** Only an adopted stream has no position, and its handle is not its descriptor. */
-  private descriptorOf(file: Handle, position: number): number {
-    return position === CURRENT_POSITION ? (this.port.endpoints.get(file) as AdoptedFile).fd : file;
   }
 }

@@ -1,15 +1,14 @@
-import { backendUnavailable, codeOf, type Handle, type LoopPort, setImmediate } from '@anyloop/core';
+import { backendUnavailable, codeOf, deliverBeforeTimeouts, type Handle, type LoopPort, setImmediate } from '@anyloop/core';
 import { addon, type Win32Result } from '../addon.js';
 import { portable } from '../errors.js';
-import type { Endpoint } from './endpoint.js';
 
 /** Makes the native call that starts operation `id`. */
 export type Issue = (port: number, id: number) => Win32Result;
 
 /** Gets an operation's result, inside a batch. `id` is good for `takeOutput` until this returns. */
-export type Completion = (result: Win32Result, id: number) => void;
+export type Finished = (result: Win32Result, id: number) => void;
 
-/** Something with operations to start once the turn has shown what is still wanted. */
+/** Something that starts its next wait only when the turn is over, since the turn may show that none is needed. */
 export interface Armable {
   arm(): void;
 }
@@ -18,17 +17,16 @@ export interface Armable {
 export class CompletionPort {
   /** Names the port in native calls. */
   readonly id: number;
-  /** All that the loop has been given a handle for. */
-  readonly endpoints = new Map<Handle, Endpoint>();
   closed = false;
   private readonly packets = new Int32Array(addon.BATCH_SIZE * addon.COMPLETION_WORDS);
   /** By operation id. */
-  private readonly completions: (Completion | undefined)[] = [];
+  private readonly callbacks: (Finished | undefined)[] = [];
   private readonly freeIds: number[] = [];
   private nextBatch: (() => void)[] = [];
-  private unarmed = new Set<Armable>();
+  private readonly unarmed = new Set<Armable>();
   /** From a wake-up until the thread waits again. */
   private awake = false;
+  private readonly stopDeliveringBeforeTimeouts: () => void;
 
   constructor(readonly loop: LoopPort) {
     this.id = addon.openPort(this.onWake);
@@ -37,18 +35,19 @@ export class CompletionPort {
       throw backendUnavailable('iocp', reason, "Close some handles, or use the 'node' backend.");
     }
     addon.arm(this.id);
+    this.stopDeliveringBeforeTimeouts = deliverBeforeTimeouts(() => this.poll(0));
   }
 
   /** Starts an operation and gives its id. One that finishes at once, and so has no packet, waits for a batch too. */
-  start(issue: Issue, done: Completion): number {
-    const id = this.freeIds.pop() ?? this.completions.length;
-    this.completions[id] = done;
+  start(issue: Issue, done: Finished): number {
+    const id = this.freeIds.pop() ?? this.callbacks.length;
+    this.callbacks[id] = done;
     const result = issue(this.id, id);
-    if (result !== addon.PENDING) this.inNextBatch(() => this.complete(id, result));
+    if (result !== addon.PENDING) this.inNextBatch(() => this.finish(id, result));
     return id;
   }
 
-  /** Its completion still comes, and may still be a success. */
+  /** The operation's callback is still called, and may still get a success. */
   cancel(id: number): void {
     addon.cancel(this.id, id);
   }
@@ -71,10 +70,17 @@ export class CompletionPort {
     if (!this.awake && !this.closed) this.armAll();
   }
 
+  /** Delivers a batch now, with what this thread finds on the port within `milliseconds`. */
+  poll(milliseconds: number): void {
+    addon.dequeue(this.id, milliseconds);
+    this.onWake();
+  }
+
   /** Cancels what is under way, waits for the kernel to let go of it, and closes every handle. */
   close(): void {
     if (this.closed) return;
     this.closed = true;
+    this.stopDeliveringBeforeTimeouts();
     addon.closePort(this.id);
   }
 
@@ -92,7 +98,7 @@ export class CompletionPort {
     const stride = addon.COMPLETION_WORDS;
     const end = addon.collect(this.id, packets) * stride;
     for (const task of nextBatch) task();
-    for (let at = 0; at < end; at += stride) this.complete(packets[at] as number, packets[at + 1] as number);
+    for (let at = 0; at < end; at += stride) this.finish(packets[at] as number, packets[at + 1] as number);
   };
 
   private readonly sleep = (): void => {
@@ -104,15 +110,14 @@ export class CompletionPort {
   };
 
   private armAll(): void {
-    const { unarmed } = this;
-    if (unarmed.size === 0) return;
-    this.unarmed = new Set();
-    for (const armable of unarmed) armable.arm();
+    if (this.unarmed.size === 0) return;
+    for (const armable of this.unarmed) armable.arm();
+    this.unarmed.clear();
   }
 
-  private complete(id: number, result: Win32Result): void {
-    const done = this.completions[id] as Completion;
-    this.completions[id] = undefined;
+  private finish(id: number, result: Win32Result): void {
+    const done = this.callbacks[id] as Finished;
+    this.callbacks[id] = undefined;
     done(result, id);
     this.freeIds.push(id);
   }

@@ -16,23 +16,20 @@ import { addon, type Win32Result } from '../addon.js';
 import { portable } from '../errors.js';
 import type { CompletionPort } from '../port/completion-port.js';
 import { asDestination, decode, encode, encodeHost, isIpv6, isWildcard, sockaddr, zoneOf } from './addresses.js';
-import { PolledSocket } from './polled-socket.js';
 import { bind, openSocket, setBufferSizes, setInteger, setNonBlocking } from './setup.js';
 
 /** Holds the largest datagram, so none is cut short here. */
 const scratch = new Uint8Array(64 * 1024);
 
-class UdpSocket extends PolledSocket {
+class UdpSocket {
   /** The kernel tells of a failure once. One that it told after some datagrams is kept for the next receive. */
   private failure = 0;
 
   constructor(
-    port: CompletionPort,
-    socket: Handle,
+    private readonly port: CompletionPort,
+    readonly handle: Handle,
     readonly ipv6: boolean,
-  ) {
-    super(port, socket);
-  }
+  ) {}
 
   receive(limit: number, sink: DatagramSink): Result {
     const { failure } = this;
@@ -46,7 +43,7 @@ class UdpSocket extends PolledSocket {
       }
       if (count > 0 && length !== WOULD_BLOCK) {
         this.failure = length;
-        this.port.armLater(this);
+        this.port.inNextBatch(() => this.failure && this.port.loop.ready(this.handle, READABLE));
       }
       return count || length;
     }
@@ -58,10 +55,6 @@ class UdpSocket extends PolledSocket {
     if ('path' in address || (isIpv6(address.host) && !this.ipv6)) return failureOf('EAFNOSUPPORT');
     const { host, port } = asDestination(address);
     return encode({ host: this.ipv6 && !isIpv6(host) ? `::ffff:${host}` : host, port });
-  }
-
-  protected override knownEvents(): number {
-    return this.failure ? READABLE : 0;
   }
 }
 
@@ -98,6 +91,8 @@ function share(socket: Handle, { host }: InetAddress, reuseAddress: boolean): Re
 
 /** UDP by non-blocking calls, one for each datagram, on the readiness of AFD polls. */
 export class Datagrams implements DatagramSystem {
+  private readonly sockets = new Map<Handle, UdpSocket>();
+
   constructor(private readonly port: CompletionPort) {}
 
   bind(address: Address, settings: BindSettings): Result {
@@ -105,7 +100,7 @@ export class Datagrams implements DatagramSystem {
     const socket = openSocket(this.port, address.host, addon.SOCK_DGRAM, (made) =>
       this.prepare(made, address, settings),
     );
-    if (socket >= 0) this.port.endpoints.set(socket, new UdpSocket(this.port, socket, isIpv6(address.host)));
+    if (socket >= 0) this.sockets.set(socket, new UdpSocket(this.port, socket, isIpv6(address.host)));
     return socket;
   }
 
@@ -158,6 +153,11 @@ export class Datagrams implements DatagramSystem {
     return datagrams.length - first;
   }
 
+  close(handle: Handle): void {
+    this.sockets.delete(handle);
+    this.port.release(handle);
+  }
+
   private prepare(socket: Handle, address: InetAddress, { reuseAddress, ipv6Only }: BindSettings): Result {
     // Left on, one peer that has gone away fails a receive that others are waiting for.
     addon.reportRefusals(socket, false);
@@ -171,6 +171,6 @@ export class Datagrams implements DatagramSystem {
   }
 
   private socket(handle: Handle): UdpSocket {
-    return this.port.endpoints.get(handle) as UdpSocket;
+    return this.sockets.get(handle) as UdpSocket;
   }
 }

@@ -177,7 +177,7 @@ it('the addon refuses calls that would free or reuse what the kernel holds', asy
   refused(addon.startPipeAccept(port, 0, pipe));
   refused(addon.startPipeAccept(port, -1, pipe));
   refused(addon.takeOutput(port, 0, new Uint8Array(8)));
-  refused(addon.startFileRead(port, 1, addon.reserve(port), 8, 0));
+  refused(addon.startFileRead(port, 1, addon.duplicateDescriptor(port, 1), 8, 0));
   const udp = addon.socket(port, addon.AF_INET, addon.SOCK_DGRAM);
   assert.equal(addon.startEmptyReceive(port, 1, udp), -ERROR_NOT_SUPPORTED);
   refused(addon.collect(port, new Int32Array(1)));

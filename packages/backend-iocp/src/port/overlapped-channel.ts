@@ -1,0 +1,91 @@
+import { type ChannelEvents, type Handle, IN_FLIGHT, type Result, WOULD_BLOCK } from '@anyloop/core';
+import { addon } from '../addon.js';
+import { portable } from '../errors.js';
+import type { Armable, CompletionPort, Issue } from './completion-port.js';
+import { Operations } from './operations.js';
+
+const scratch = new Uint8Array(256 * 1024);
+
+/**
+ * What the channels of TCP connections and of pipes share.
+ *
+ * Cancelling an overlapped read can lose what it has read, so a buffer given to one would be stuck there until the peer
+ * sent something. The read that waits is therefore an empty one, and the bytes are fetched once it completes.
+ */
+export abstract class OverlappedChannel implements Armable {
+  events!: ChannelEvents;
+  protected readonly operations: Operations;
+  protected awaitingData = false;
+  protected sending = false;
+  private receiving = false;
+
+  constructor(
+    protected readonly port: CompletionPort,
+    readonly handle: Handle,
+  ) {
+    this.operations = new Operations(port);
+  }
+
+  abstract tryReceive(buffer: Uint8Array): Result;
+
+  startReceiving(): void {
+    this.receiving = true;
+    this.port.armLater(this);
+  }
+
+  /** An empty read takes nothing, so it may stay. */
+  stopReceiving(): boolean {
+    this.receiving = false;
+    return true;
+  }
+
+  close(_how: 'close' | 'reset'): void {
+    this.receiving = false;
+    this.operations.drain(() => this.release());
+  }
+
+  arm(): void {
+    if (!this.receiving || this.awaitingData) return;
+    this.awaitingData = true;
+    this.awaitData();
+  }
+
+  /** Arranges for one call of `fetch`, when there may be something to read. */
+  protected abstract awaitData(): void;
+
+  /** Reads once, which is fair to other channels. `awaited` is 0, or why the wait for data failed. */
+  protected fetch(awaited: Result): void {
+    this.awaitingData = false;
+    if (!this.receiving) return;
+    const result = this.tryReceive(scratch);
+    if (result > 0) {
+      this.events.received(scratch, 0, result);
+    } else if (result !== WOULD_BLOCK || awaited < 0) {
+      this.receiving = false;
+      this.events.receiveEnded(result === WOULD_BLOCK ? awaited : result);
+    }
+    if (this.receiving) this.port.armLater(this);
+  }
+
+  /** Starts an overlapped send, and answers as `Channel.send` does. */
+  protected startSend(issue: Issue): Result {
+    let issued = 0;
+    this.operations.start(
+      (port, id) => (issued = issue(port, id)),
+      (result) => {
+        if (issued !== addon.PENDING) return;
+        this.sending = false;
+        this.events.sent(portable(result));
+      },
+    );
+    if (issued !== addon.PENDING) return portable(issued);
+    this.sending = true;
+    this.events.sendStalled();
+    return IN_FLIGHT;
+  }
+
+  protected release(): void {
+    this.port.release(this.handle);
+    this.events.released();
+  }
+}

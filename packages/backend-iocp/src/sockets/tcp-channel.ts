@@ -1,0 +1,173 @@
+import {
+  type Channel,
+  type Connected,
+  ERROR,
+  type Failure,
+  failureOf,
+  type InetAddress,
+  type Handle,
+  READABLE,
+  type Result,
+  type StreamSettings,
+  WOULD_BLOCK,
+  WRITABLE,
+} from '@anyloop/core';
+import { addon } from '../addon.js';
+import { portable } from '../errors.js';
+import type { CompletionPort } from '../port/completion-port.js';
+import { Operations } from '../port/operations.js';
+import { OverlappedChannel } from '../port/overlapped-channel.js';
+import { addressOf, asDestination, encode, sockaddr, wildcardFor } from './addresses.js';
+import { SocketPoll } from './polls.js';
+import { bind, configureTcp, openSocket, resetOnClose, setNonBlocking } from './setup.js';
+
+/** While it has any room, Windows takes a send whole, however large. Only a limit here makes a slow peer felt. */
+const LARGEST_SEND = 256 * 1024;
+const RESET = failureOf('ECONNRESET');
+
+/** As `Proactor.connect`, through `ConnectEx`. */
+export function connectTcp(
+  port: CompletionPort,
+  address: InetAddress,
+  settings: StreamSettings,
+  local: InetAddress = { host: wildcardFor(address.host), port: 0 },
+  done: Connected,
+): (() => void) | Failure {
+  const peer = asDestination(address);
+  const socket = openSocket(
+    port,
+    peer.host,
+    addon.SOCK_STREAM,
+    (made) =>
+      setNonBlocking(made) || configureTcp(made, settings) || bind(made, local, false) || Math.min(encode(peer), 0),
+  );
+  if (socket < 0) return socket;
+  // Windows answers a refusal by trying again for two seconds, though on loopback nothing gets lost.
+  if (peer.host === '::1' || peer.host.startsWith('127.')) addon.sendOneSyn(socket);
+
+  const operations = new Operations(port);
+  operations.start(
+    (portId, id) => addon.startConnect(portId, id, socket, sockaddr, 0, encode(peer)),
+    (result) => {
+      if (result < 0) port.release(socket);
+      done(result < 0 ? portable(result) : new TcpChannel(port, socket, peer));
+    },
+  );
+  return () => operations.drain(() => port.release(socket));
+}
+
+/** A TCP connection. A send is tried from the caller's memory, and only when the kernel has no room is it overlapped. */
+export class TcpChannel extends OverlappedChannel implements Channel {
+  readonly kind = 'tcp';
+  /** Data was there already at the last wait, so the next batches fetch without one, until they find nothing. */
+  private busy = false;
+
+  constructor(
+    port: CompletionPort,
+    socket: Handle,
+    private readonly peer: InetAddress,
+  ) {
+    super(port, socket);
+  }
+
+  tryReceive(buffer: Uint8Array): Result {
+    const result = portable(addon.receive(this.handle, buffer, 0, buffer.length));
+    if (result === WOULD_BLOCK) this.busy = false;
+    // Wine reads a reset connection as one that has ended, and knows better only when polled.
+    return result === 0 ? this.takeFailure() : result;
+  }
+
+  takeFailure(): Failure | 0 {
+    return addon.wasReset(this.handle) ? RESET : 0;
+  }
+
+  send(bytes: Uint8Array, start: number, length: number): Result {
+    const count = Math.min(length, LARGEST_SEND);
+    const result = portable(addon.send(this.handle, bytes, start, count));
+    return result === WOULD_BLOCK ? this.sendLater(bytes, start, count) : result;
+  }
+
+  shutdown(): Result {
+    return portable(addon.shutdown(this.handle));
+  }
+
+  unacknowledged(): Result {
+    return failureOf('ENOTSUP');
+  }
+
+  override close(how: 'close' | 'reset'): void {
+    if (how === 'reset') resetOnClose(this.handle);
+    super.close(how);
+  }
+
+  localAddress(): InetAddress | Failure {
+    return addressOf(this.handle, 'local');
+  }
+
+  remoteAddress(): InetAddress {
+    return this.peer;
+  }
+
+  configure(settings: StreamSettings): Result {
+    return configureTcp(this.handle, settings);
+  }
+
+  duplicate(): Result {
+    return portable(addon.duplicateSocket(this.handle));
+  }
+
+  getOption(level: number, name: number, value: Uint8Array): Result {
+    return portable(addon.getOption(this.handle, level, name, value));
+  }
+
+  setOption(level: number, name: number, value: Uint8Array): Result {
+    return portable(addon.setOption(this.handle, level, name, value));
+  }
+
+  protected sendLater(bytes: Uint8Array, start: number, length: number): Result {
+    return this.startSend((port, id) => addon.startSend(port, id, this.handle, bytes, start, length));
+  }
+
+  protected awaitData(): void {
+    if (this.busy) {
+      this.port.inNextBatch(() => this.fetch(0));
+      return;
+    }
+    this.operations.start(
+      (port, id) => {
+        const result = addon.startEmptyReceive(port, id, this.handle);
+        this.busy = result !== addon.PENDING;
+        return result;
+      },
+      (result) => this.fetch(portable(result)),
+    );
+  }
+}
+
+/** A socket from elsewhere may be tied to another completion port for good, so it waits with polls instead. */
+export class AdoptedTcpChannel extends TcpChannel {
+  private readonly poll = new SocketPoll(this.port, this.handle, (events) => this.onReady(events));
+
+  override close(how: 'close' | 'reset'): void {
+    this.poll.setInterest(0);
+    super.close(how);
+  }
+
+  protected override sendLater(): Result {
+    this.poll.setInterest(this.poll.interest | WRITABLE);
+    return WOULD_BLOCK;
+  }
+
+  protected override awaitData(): void {
+    this.poll.setInterest(this.poll.interest | READABLE);
+  }
+
+  private onReady(events: number): void {
+    for (const direction of [WRITABLE, READABLE]) {
+      if (!(this.poll.interest & direction && events & (direction | ERROR))) continue;
+      this.poll.setInterest(this.poll.interest & ~direction);
+      if (direction === WRITABLE) this.events.sent(0);
+      else this.fetch(events & ERROR ? RESET : 0);
+    }
+  }
+}
