@@ -43,13 +43,16 @@ function attempt(call: () => unknown): Result {
   }
 }
 
-/** A redirected file, or `NUL`. */
-function adoptFile(fd: number): Channel | Failure {
-  if (fstatSync(fd).isDirectory()) return failureOf('EISDIR');
-  return new FileChannel(new ThreadPoolFiles(), fd, {
+/** A redirected file, or `NUL`. The channel is known by `handle`, because `fd` could be the number of a socket too. */
+function adoptFile(port: CompletionPort, handle: Handle, fd: number): Channel {
+  const pool = new ThreadPoolFiles();
+  return new FileChannel({ read: (_handle, length, position, done) => pool.read(fd, length, position, done) }, handle, {
     read: (bytes) => attempt(() => readSync(fd, bytes)),
     write: (bytes, start, length) => attempt(() => writeSync(fd, bytes, start, length)),
-    close: () => void attempt(() => closeSync(fd)),
+    close() {
+      port.release(handle);
+      attempt(() => closeSync(fd));
+    },
   });
 }
 
@@ -61,9 +64,11 @@ function adoptDescriptor(port: CompletionPort, fd: number): Channel | Failure {
     closeSync(fd);
     return new InheritedPipeChannel(port, handle, type === addon.HANDLE_SYNCHRONOUS_PIPE);
   }
-  port.release(handle);
   // A console reads keys and writes UTF-16, which makes it no stream of bytes. Nor is a non-blocking pipe one.
-  return type < 0 || type === addon.HANDLE_CONSOLE ? failureOf('ENOTSUP') : adoptFile(fd);
+  const isRefused = type < 0 || type === addon.HANDLE_CONSOLE;
+  if (!isRefused && !fstatSync(fd).isDirectory()) return adoptFile(port, handle, fd);
+  port.release(handle);
+  return failureOf(isRefused ? 'ENOTSUP' : 'EISDIR');
 }
 
 export function adopt(port: CompletionPort, fd: number): Channel | Failure {

@@ -1,3 +1,4 @@
+import { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import {
   type Address,
@@ -15,6 +16,7 @@ import {
 } from '@anyloop/core';
 import type { Dispatcher } from '../dispatcher.js';
 import { failureFrom } from '../failures.js';
+import { SendQueue } from './send-queue.js';
 
 /** The most that one send hands to Node, which cannot say how much of it the kernel has room for. */
 export const LARGEST_SEND = 256 * 1024;
@@ -51,6 +53,7 @@ export class DuplexChannel<Inner extends Duplex = Duplex> implements Channel, Ta
   #receiving = false;
   /** What `events.sent` will be told once `writing` is over. */
   #answer: number | undefined;
+  #sendQueue: SendQueue | undefined;
 
   constructor(dispatcher: Dispatcher, inner: Inner) {
     this.#dispatcher = dispatcher;
@@ -97,9 +100,11 @@ export class DuplexChannel<Inner extends Duplex = Duplex> implements Channel, Ta
     return WOULD_BLOCK;
   }
 
-  /** A send is answered only once the stream has passed its bytes on, and nothing more can be known of them. */
+  /** A send is answered only once the stream has passed its bytes on. Only a TCP socket can lose them after that. */
   unacknowledged(): Result {
-    return 0;
+    if (!(this.isTcp && this.inner instanceof Socket)) return 0;
+    this.#sendQueue ??= new SendQueue(this.inner);
+    return this.#sendQueue.size();
   }
 
   takeFailure(): Failure | 0 {
@@ -131,6 +136,10 @@ export class DuplexChannel<Inner extends Duplex = Duplex> implements Channel, Ta
     if (!this.writing) this.#answerWith(this.#answer as number);
     this.#deliverInput();
     if (this.failure) this.#answerWith(this.failure);
+  }
+
+  protected get isTcp(): boolean {
+    return typeof this.local === 'object' && 'host' in this.local;
   }
 
   protected wake(): void {

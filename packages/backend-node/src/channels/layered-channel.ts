@@ -24,6 +24,11 @@ export class LayeredChannel extends DuplexChannel {
     return this.inner.destroyed ? 0 : attempt(() => this.#carrier.setOptions(settings));
   }
 
+  /** The carrier lingers for its own bytes. */
+  override unacknowledged(): Result {
+    return 0;
+  }
+
   protected override destroy(how: 'close' | 'reset'): void {
     if (how === 'reset') void this.#resetCarrier();
     else this.#carrier.ref();

@@ -26,16 +26,8 @@ export class NetChannel extends DuplexChannel<Socket> {
   override readonly mustShutDown = false;
   #stepping = false;
 
-  get #isTcp(): boolean {
-    return typeof this.local === 'object' && 'host' in this.local;
-  }
-
-  override unacknowledged(): Result {
-    return this.#isTcp ? failureOf('ENOTSUP') : 0;
-  }
-
   override shutdown(): Result {
-    if (this.#isTcp && !this.#stepping) {
+    if (this.isTcp && !this.#stepping) {
       this.#stepping = true;
       this.inner.on('readable', () => this.wake());
     }
@@ -70,14 +62,14 @@ export class NetChannel extends DuplexChannel<Socket> {
 
   protected override onEnd(): void {
     super.onEnd();
-    if (!this.#isTcp || !this.inner.writable || this.writing) return;
+    if (!this.isTcp || !this.inner.writable || this.writing) return;
     this.inner.write(NOTHING);
     if (this.inner.errored) this.onError(this.inner.errored);
   }
 
   protected override destroy(how: 'close' | 'reset'): void {
     const socket = this.inner;
-    if (how === 'reset' && this.#isTcp && !socket.destroyed) {
+    if (how === 'reset' && this.isTcp && !socket.destroyed) {
       // libuv refuses to reset while a shutdown is under way, and Node then leaks the descriptor.
       if (socket.writableEnded && !socket.writableFinished) {
         socket.once('finish', () => socket.resetAndDestroy()).once('close', () => this.events.released());
