@@ -28,7 +28,7 @@ export class FileChannel implements Channel {
   private closing = false;
 
   constructor(
-    private readonly files: FileSystem,
+    private readonly files: Pick<FileSystem, 'read'>,
     readonly handle: Handle,
     private readonly calls: AdoptedFileCalls,
   ) {
