@@ -110,9 +110,10 @@ export class CompletionPort {
   };
 
   private armAll(): void {
-    if (this.unarmed.size === 0) return;
-    for (const armable of this.unarmed) armable.arm();
-    this.unarmed.clear();
+    for (const armable of this.unarmed) {
+      this.unarmed.delete(armable);
+      armable.arm();
+    }
   }
 
   private finish(id: number, result: Win32Result): void {
