@@ -71,7 +71,7 @@ export class StreamSocket implements Socket {
   }
 
   get bytesWritten(): number {
-    return this.#stream.bytesWritten;
+    return Math.max(this.#stream.bytesWritten, this.#stream.ownWriter?.reportedWritten ?? 0);
   }
 
   get closed(): Promise<Error | undefined> {

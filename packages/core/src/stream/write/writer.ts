@@ -57,6 +57,8 @@ export class Writer extends WriteQueue implements Task {
   shutdown: Promise<void> | undefined = undefined;
   /** Queued bytes that `maxQueuedBytes` overlooks, because their sender waits for each piece before the next. */
   pacedBytes = 0;
+  /** What `bytesWritten` will be once the bytes that `tryWrite` has queued, and so reported as written, have gone. */
+  reportedWritten = 0;
   /** `sending`: the channel has taken bytes. `blocked`: it has taken none, and will say when to try again. */
   private state: 'idle' | 'sending' | 'blocked' = 'idle';
   /** The wait that writes without options share until the next flush. */
@@ -149,6 +151,7 @@ export class Writer extends WriteQueue implements Task {
       // The queue stands in for the kernel's buffer, and a failure shows at the next call.
       const copy = Buffer.from(bytes.subarray(0, BLOCK_SIZE));
       this.pacedBytes = copy.length;
+      this.reportedWritten = stream.bytesWritten + copy.length;
       this.write(copy, copy.length, { ref: true }).catch(() => {});
       return copy.length;
     }
