@@ -1,6 +1,16 @@
 // A number from outside the loop is a SOCKET, or else a descriptor of node:fs. The two count apart.
 import { closeSync, fstatSync, readSync, writeSync } from 'node:fs';
-import { type Channel, type DescriptorInfo, errorCode, type Failure, FileChannel, failureOf, type Handle, type Result, ThreadPoolFiles } from '@anyloop/core';
+import {
+  type Channel,
+  type DescriptorInfo,
+  errorCode,
+  type Failure,
+  FileChannel,
+  failureOf,
+  type Handle,
+  type Result,
+  ThreadPoolFiles,
+} from '@anyloop/core';
 import { addon } from './addon.js';
 import { portable } from './errors.js';
 import { InheritedPipeChannel } from './pipes/pipe-channel.js';

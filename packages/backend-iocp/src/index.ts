@@ -3,7 +3,14 @@
 //
 // The risk is memory and handles that the kernel still holds. native/ owns both, and frees neither before the
 // operation's packet has come, whatever is done here.
-import { type Backend, backendUnavailable, type LoopPort, type Proactor, type ProactorDriver, SEAM_VERSION } from '@anyloop/core';
+import {
+  type Backend,
+  backendUnavailable,
+  type LoopPort,
+  type Proactor,
+  type ProactorDriver,
+  SEAM_VERSION,
+} from '@anyloop/core';
 import { requireAddon } from './addon.js';
 import { adopt, inspect } from './descriptors.js';
 import { OverlappedFiles } from './files/overlapped-files.js';
@@ -47,9 +54,21 @@ function open(loop: LoopPort): ProactorDriver {
   const port = new CompletionPort(loop);
   const datagrams = new Datagrams(port);
   return {
-    capabilities: { realHost: true, nativeCompletions: true, hangupEvents: true, bufferSizes: true, handOver: true, rawOptions: true, multicast: true },
+    capabilities: {
+      realHost: true,
+      nativeCompletions: true,
+      hangupEvents: true,
+      bufferSizes: true,
+      handOver: true,
+      rawOptions: true,
+      multicast: true,
+    },
     proactor: proactorOf(port),
-    system: { inspect, localAddress: (handle) => addressOf(handle, 'local'), close: (handle) => datagrams.close(handle) },
+    system: {
+      inspect,
+      localAddress: (handle) => addressOf(handle, 'local'),
+      close: (handle) => datagrams.close(handle),
+    },
     reactor: new PollReactor(port),
     files: new OverlappedFiles(port),
     datagrams,

@@ -95,7 +95,8 @@ class NetAcceptChannel implements AcceptChannel, Task {
   }
 
   flush(): void {
-    while (this.accepting && this.arrivals.length > 0) this.events.accepted(this.open(this.arrivals.shift() as Arrival));
+    while (this.accepting && this.arrivals.length > 0)
+      this.events.accepted(this.open(this.arrivals.shift() as Arrival));
     const { failure } = this;
     if (!this.accepting || !failure) return;
     this.failure = 0;

@@ -38,5 +38,8 @@ function channelOverSocket(socket: NetSocket): DuplexChannel {
 export function wrapDuplex(duplex: Duplex, carrier?: Socket): Socket {
   loop ??= openWrappingLoop();
   if (carrier) return openChannel(loop, new LayeredChannel(dispatcher, duplex, carrier));
-  return openChannel(loop, duplex instanceof NetSocket ? channelOverSocket(duplex) : new DuplexChannel(dispatcher, duplex));
+  return openChannel(
+    loop,
+    duplex instanceof NetSocket ? channelOverSocket(duplex) : new DuplexChannel(dispatcher, duplex),
+  );
 }

@@ -1,6 +1,15 @@
 // Listening on a `{ path }` and connecting to one, which on Windows means named pipes.
 import { win32 } from 'node:path';
-import { type AcceptChannel, type Channel, type Connected, type Failure, failureOf, type Handle, type Result, WOULD_BLOCK } from '@anyloop/core';
+import {
+  type AcceptChannel,
+  type Channel,
+  type Connected,
+  type Failure,
+  failureOf,
+  type Handle,
+  type Result,
+  WOULD_BLOCK,
+} from '@anyloop/core';
 import { addon, type Win32Result } from '../addon.js';
 import { portable } from '../errors.js';
 import type { CompletionPort } from '../port/completion-port.js';

@@ -1,4 +1,12 @@
-import { type Address, type Channel, failureOf, type Handle, type Result, startTimeout, WOULD_BLOCK } from '@anyloop/core';
+import {
+  type Address,
+  type Channel,
+  failureOf,
+  type Handle,
+  type Result,
+  startTimeout,
+  WOULD_BLOCK,
+} from '@anyloop/core';
 import { addon } from '../addon.js';
 import { portable } from '../errors.js';
 import type { CompletionPort } from '../port/completion-port.js';

@@ -1,4 +1,11 @@
-import { backendUnavailable, codeOf, deliverBeforeTimeouts, type Handle, type LoopPort, setImmediate } from '@anyloop/core';
+import {
+  backendUnavailable,
+  codeOf,
+  deliverBeforeTimeouts,
+  type Handle,
+  type LoopPort,
+  setImmediate,
+} from '@anyloop/core';
 import { addon, type Win32Result } from '../addon.js';
 import { portable } from '../errors.js';
 

@@ -1,4 +1,12 @@
-import { type Channel, type Failure, failureOf, type Handle, type InetAddress, type ListenSettings, type Result } from '@anyloop/core';
+import {
+  type Channel,
+  type Failure,
+  failureOf,
+  type Handle,
+  type InetAddress,
+  type ListenSettings,
+  type Result,
+} from '@anyloop/core';
 import { addon, type Win32Result } from '../addon.js';
 import { portable } from '../errors.js';
 import type { CompletionPort } from '../port/completion-port.js';
@@ -16,7 +24,11 @@ function toBacklogHint(backlog: number): number {
  * The port is not bound with `SO_EXCLUSIVEADDRUSE`, under which a server that restarts could not have it back until all
  * its former connections were gone.
  */
-export function listenOnTcp(port: CompletionPort, address: InetAddress, settings: ListenSettings): TcpAcceptor | Failure {
+export function listenOnTcp(
+  port: CompletionPort,
+  address: InetAddress,
+  settings: ListenSettings,
+): TcpAcceptor | Failure {
   const socket = openSocket(
     port,
     address.host,
