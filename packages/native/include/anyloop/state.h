@@ -15,6 +15,10 @@ class Object {
   Object(const Object&) = delete;
   Object& operator=(const Object&) = delete;
   virtual ~Object() = default;
+
+ private:
+  friend class Objects;
+  size_t id_ = 0;
 };
 
 class Objects {
@@ -36,9 +40,12 @@ class Objects {
 
   template <typename T>
   int32_t Add(std::unique_ptr<T> object) {
-    size_t id = 0;
-    while (id < slots_.size() && slots_[id].object) id++;
-    if (id == slots_.size()) slots_.emplace_back();
+    if (free_ids_.empty()) {
+      free_ids_.push_back(slots_.size());
+      slots_.emplace_back();
+    }
+    const size_t id = static_cast<Object&>(*object).id_ = free_ids_.back();
+    free_ids_.pop_back();
     slots_[id] = {TypeOf<T>(), std::move(object)};
     return static_cast<int32_t>(id);
   }
@@ -59,9 +66,9 @@ class Objects {
   }
 
   void Remove(const Object* object) {
-    for (Slot& slot : slots_) {
-      if (slot.object.get() == object) slot = {};
-    }
+    const size_t id = object->id_;
+    slots_[id] = {};
+    free_ids_.push_back(id);
   }
 
  private:
@@ -78,6 +85,7 @@ class Objects {
   }
 
   std::vector<Slot> slots_;
+  std::vector<size_t> free_ids_;
 };
 
 }  // namespace anyloop
