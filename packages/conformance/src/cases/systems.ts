@@ -26,6 +26,12 @@ function keepAliveSeconds(socket: Socket): number {
   return new Int32Array(Uint8Array.from(bytes).buffer)[0] as number;
 }
 
+const turnClientsAway = program<string>('turn clients away', async (t, path, report) => {
+  const listener = await t.loop.listen({ path });
+  report('listening');
+  await listener.serve((socket) => socket.write('busy'));
+});
+
 const receiveTooManyDescriptors = program('receive too many descriptors', async (t, _input, report) => {
   const [sender, receiver] = await t.loop.pair();
   receiver.setOptions({ acceptDescriptors: true });
@@ -57,16 +63,14 @@ export const systems = suite('systems', (it) => {
 
   it('a connect to a path completes if the server has answered and closed already', {
     needs: POSIX_HOST,
+    guests: true,
   }, async (t) => {
     const path = t.socketPath();
-    const listener = await t.loop.listen({ path });
+    await t.spawn(turnClientsAway, path).next();
     const connecting = t.loop.connect({ path });
-    // Where the connection can be accepted at once, it is over before the client has looked at it.
-    const server = listener.tryAccept() ?? (await listener.accept());
-    void server.write('busy');
-    void server.close();
-    const client = await connecting;
-    await assertRest(t, client, 'busy');
+    // The server gets time to finish before this thread looks at the connection.
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 100);
+    await assertRest(t, await connecting, 'busy');
   });
 
   it('a path connection has its addresses after the peer has closed', {
