@@ -5,7 +5,9 @@ import { readFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { promisify } from 'node:util';
 
-const allowed = /Cpus_allowed_list:\s*(.*)/.exec(readFileSync('/proc/self/status', 'utf8'))[1].match(/\d+/g);
+// Only Linux can run the benchmark, but any system can load these modules to make a report.
+const status = process.platform === 'linux' ? readFileSync('/proc/self/status', 'utf8') : '';
+const allowed = /Cpus_allowed_list:\s*(.*)/.exec(status)?.[1].match(/\d+/g) ?? [];
 /** The subject has one core for all its threads, and whatever loads it has another. */
 export const cores = { subject: allowed.at(-1), load: allowed[0] };
 

@@ -5,6 +5,9 @@ import { expect, onTestFinished, test } from 'vitest';
 import { generator } from '../harness/loads.mjs';
 import { cores, Process } from '../harness/processes.mjs';
 
+/** The load generator is written on epoll. */
+const onLinux = test.runIf(process.platform === 'linux');
+
 function spawn(command: string[]) {
   const child = new Process(cores.load, command);
   onTestFinished(() => child.stop());
@@ -36,7 +39,7 @@ function withLastBitFlipped(bytes: Buffer): Buffer {
   return bytes;
 }
 
-test('the load generator counts exactly the exchanges that the server saw', async () => {
+onLinux('the load generator counts exactly the exchanges that the server saw', async () => {
   let bytes = 0;
   const port = await streamServer((socket, chunk) => {
     bytes += chunk.length;
@@ -47,7 +50,7 @@ test('the load generator counts exactly the exchanges that the server saw', asyn
   expect(bytes).toBe((count + greetings) * 100_000);
 });
 
-test.each<[string, (socket: Socket, chunk: Buffer) => void, string]>([
+onLinux.each<[string, (socket: Socket, chunk: Buffer) => void, string]>([
   ['one wrong bit', (socket, chunk) => socket.write(withLastBitFlipped(chunk)), 'wrong bytes'],
   ['a byte too many', (socket, chunk) => socket.write(Buffer.concat([chunk, Buffer.of(0)])), 'too many bytes'],
   ['an early close', (socket, chunk) => socket.end(chunk.subarray(0, 10)), 'closed a connection early'],
@@ -55,7 +58,7 @@ test.each<[string, (socket: Socket, chunk: Buffer) => void, string]>([
   await expect(load(await streamServer(onData), {})).rejects.toThrow(complaint);
 });
 
-test('the load generator catches a server that repeats an old reply', async () => {
+onLinux('the load generator catches a server that repeats an old reply', async () => {
   let first: Buffer | undefined;
   const port = await streamServer((socket, chunk) => {
     first ??= chunk;
@@ -64,7 +67,7 @@ test('the load generator catches a server that repeats an old reply', async () =
   await expect(load(port, {})).rejects.toThrow('wrong bytes');
 });
 
-test.each<[string, (data: Buffer) => Buffer]>([
+onLinux.each<[string, (data: Buffer) => Buffer]>([
   ['with one wrong bit', withLastBitFlipped],
   ['cut short', (data) => data.subarray(0, -1)],
 ])('the load generator catches a datagram %s', async (_fault, answer) => {

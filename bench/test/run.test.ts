@@ -14,7 +14,7 @@ function bench(flags: string, env = {}) {
   return promisify(execFile)(process.execPath, command, { env: { ...process.env, ...env } });
 }
 
-describe('the benchmark', () => {
+describe.runIf(process.platform === 'linux')('the benchmark, which needs Linux,', () => {
   test('gives figures for servers, clients, datagrams and files', async () => {
     const names = ['echo', 'pipelined', 'short-connections', 'client', 'udp', 'send-file', 'file-large', 'http'];
     const { stdout } = await bench(`--json --subjects epoll,node,c-epoll --workload ${names}`);

@@ -14,7 +14,8 @@ function scratchFile(name: string, content: string): string {
 }
 
 describe.concurrent('the command', () => {
-  test('runs through npx, shows progress and says why it skips', async () => {
+  // On Windows npx is a batch file, which only a shell can start.
+  test.skipIf(process.platform === 'win32')('runs through npx, shows progress and says why it skips', async () => {
     const filter = '/port 0 picks|socket.fd is/';
     const { code, stdout } = await run([
       'npx',

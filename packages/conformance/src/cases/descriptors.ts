@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
-import { closeSync, openSync, readSync, statSync, writeSync } from 'node:fs';
+import { closeSync, openSync, readSync, writeSync } from 'node:fs';
 import type { Socket } from '@anyloop/core';
 import { BAD_ARGUMENT, throwsWith } from '../toolkit/assertions.js';
 import type { Context } from '../toolkit/context.js';
 import { EventLog } from '../toolkit/events.js';
-import { assertIdle, openFifo } from '../toolkit/host.js';
+import { assertIdle, openFifo, statDescriptor } from '../toolkit/host.js';
 import { assertCarries } from '../toolkit/situations.js';
 import { POSIX_HOST, suite } from '../toolkit/suite.js';
 
@@ -156,7 +156,7 @@ export const descriptors = suite(
 
     it('socket.fd is the socket', { needs: POSIX_HOST }, async (t) => {
       const [client] = await t.tcp();
-      assert.equal(statSync(`/dev/fd/${client.fd}`).isSocket(), true);
+      assert.equal(statDescriptor(client.fd).isSocket(), true);
     });
   },
   { needs: ['descriptors'] },

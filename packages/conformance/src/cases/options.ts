@@ -28,9 +28,9 @@ function fileWith(t: Context, text: string): number {
   return fd;
 }
 
-/** Deno's node:fs knows only the descriptors that it opened itself, so neither step gives it the number. */
+/** Deno's node:fs knows only the descriptors that it opened itself, so there neither step gives it the number. */
 function readAndClose(t: Context, fd: number): string {
-  const text = readFileSync(`/dev/fd/${fd}`, 'utf8');
+  const text = readFileSync('deno' in process.versions ? `/dev/fd/${fd}` : fd, 'utf8');
   void t.loop.adopt(fd).close();
   return text;
 }

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { constants, openSync, readdirSync } from 'node:fs';
+import { constants, fstatSync, openSync, readdirSync, type Stats, statSync } from 'node:fs';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { isMainThread } from 'node:worker_threads';
@@ -10,9 +10,24 @@ const IDLE_WINDOW_MS = 40;
 const IDLE_ATTEMPTS = 25;
 const LEAK_ATTEMPTS = 40;
 
+/** Stats a descriptor. Deno's node:fs knows only those that it opened itself, and FreeBSD may have no /dev/fd. */
+export function statDescriptor(fd: number): Stats {
+  return 'deno' in process.versions ? statSync(`/dev/fd/${fd}`) : fstatSync(fd);
+}
+
+function isOpen(fd: number): boolean {
+  try {
+    return Boolean(statDescriptor(fd));
+  } catch {
+    return false;
+  }
+}
+
 /** How many descriptors the process has open, or 0 on Windows, which cannot list them. */
 export function countDescriptors(): number {
   if (process.platform === 'win32') return 0;
+  // FreeBSD's /dev/fd lists only the standard streams, unless fdescfs is mounted there.
+  if (process.platform === 'freebsd') return Array.from({ length: 4096 }, (_, fd) => fd).filter(isOpen).length;
   return readdirSync(process.platform === 'linux' ? '/proc/self/fd' : '/dev/fd').length;
 }
 

@@ -107,6 +107,9 @@ export const datagramAddresses = suite(
   { needs: ['datagrams'] },
 );
 
+/** FreeBSD refuses a Unix datagram beyond net.local.dgram.maxdgram, which may be as low as this, whatever the buffers. */
+const LONGEST_UNIX_DATAGRAM = process.platform === 'freebsd' ? 2 * KIB : 100 * KIB;
+
 export const unixDatagrams = suite(
   'Unix datagrams',
   (it) => {
@@ -115,7 +118,7 @@ export const unixDatagrams = suite(
       const server = await t.loop.bind(there);
       const client = await t.loop.bind({ ...here, remote: there });
       void server.receive((data, from) => server.send(data, from));
-      for (const size of [0, 100 * KIB, 1]) {
+      for (const size of [0, LONGEST_UNIX_DATAGRAM, 1]) {
         await client.send(pattern(size));
         assertWholePattern(await next(client, 128 * KIB), size);
       }
@@ -137,7 +140,9 @@ export const unixDatagrams = suite(
         const receiver = await t.loop.bind({ path: t.socketPath('receiver') });
         const remote = kind === 'connected' ? receiver.address : undefined;
         const sender = await t.loop.bind({ path: t.socketPath('sender'), remote });
-        const datagrams = Array.from({ length: 300 }, (_, index) => pattern(16 * KIB, index));
+        const datagrams = Array.from({ length: 300 }, (_, index) =>
+          pattern(Math.min(16 * KIB, LONGEST_UNIX_DATAGRAM), index),
+        );
         const sending = track(Promise.all(datagrams.map((data) => sender.send(data, receiver.address))));
         await t.quiet();
         assert.equal(sending.settled, false);
