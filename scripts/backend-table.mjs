@@ -1,125 +1,84 @@
-// Runs the conformance kit on every backend and runtime that this Linux machine can reach, and writes docs/backends.md
-// from the reports. It writes nothing if a case fails. Run `pnpm build` first.
+// Runs the conformance kit on every backend, runtime and kernel that this Linux machine can reach, and writes
+// docs/backends.md once all have passed. A row that has passed on the same build is not run again. Run `pnpm build` first.
+//
+//   node scripts/backend-table.mjs [word…]     only the rows whose names contain one of the words
 import { execFile, execFileSync } from 'node:child_process';
-import { writeFileSync } from 'node:fs';
-import { release } from 'node:os';
+import { createHash } from 'node:crypto';
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
+import { parseArgs, promisify } from 'node:util';
+import pLimit from 'p-limit';
+import { renderPage } from './matrix/page.mjs';
+import { RUNS } from './matrix/runs.mjs';
 
-const root = join(import.meta.dirname, '..');
 const PAGE = 'docs/backends.md';
 const KIT = 'packages/conformance/bin/anyloop-conformance.js';
-const RINGS = 'packages/conformance/test/backends/rings.mjs';
-const AT_ONCE = 3;
-const linux = `Linux ${/^\d+\.\d+/.exec(release())} ${process.arch}`;
+const REPORTS = '.rigs/matrix';
 
-/** Capabilities whose absence takes no feature away. */
-const COST_ONLY = ['nativeCompletions', 'nativeFiles', 'zeroCopyFiles', 'zeroCopyPipes'];
-/** Capabilities that state a limit. */
-const LIMITS = ['eagerAccept'];
+process.chdir(join(import.meta.dirname, '..'));
 
-const onLinux = [
-  { backend: `${RINGS}#full`, note: 'full tier' },
-  { backend: `${RINGS}#basic`, note: 'basic tier' },
-  { backend: 'epoll' },
-];
-const runs = [
-  ...[undefined, 'node22', 'node26'].flatMap((rig) => onLinux.map((run) => ({ ...run, rig }))),
-  { backend: 'auto', rig: 'bun', faults: 'scripts/rigs/bun-faults.json' },
-  { backend: 'auto', rig: 'deno' },
-  { backend: 'kqueue', rig: 'kqueue', host: `libkqueue on ${linux}`, compiled: 'macOS, FreeBSD' },
-  {
-    backend: 'iocp',
-    rig: 'windows',
-    host: `wine on ${linux}`,
-    compiled: 'Windows',
-    faults: 'scripts/rigs/windows-faults.json',
-  },
-  { backend: 'poll', compiled: 'macOS, FreeBSD' },
-  { backend: 'select', compiled: 'macOS, FreeBSD' },
-  { backend: 'node' },
-  { backend: 'sim' },
-];
+/** Changes with the built JavaScript and the addons' sources. */
+function fingerprintOfBuild() {
+  const hash = createHash('sha256');
+  const folders = readdirSync('packages').flatMap((name) =>
+    ['dist', 'native'].map((part) => join('packages', name, part)),
+  );
+  for (const folder of folders.filter(existsSync)) {
+    const files = readdirSync(folder, { recursive: true }).filter((file) => /\.(js|cc|h)$/.test(file));
+    for (const file of files.sort()) hash.update(readFileSync(join(folder, file)));
+  }
+  return hash.digest('hex');
+}
 
-async function runKit({ backend, rig, faults }) {
+const build = fingerprintOfBuild();
+const reportFile = ({ name }) => join(REPORTS, `${name}.json`);
+const hasPassed = ({ expected, report }) => report?.failed === 0 && report.backend === (expected ?? report.backend);
+
+function savedReport(run) {
+  const saved = existsSync(reportFile(run)) && JSON.parse(readFileSync(reportFile(run), 'utf8'));
+  return saved.build === build ? saved.report : undefined;
+}
+
+async function runKit(run) {
+  const { name, backend, rig, faults, timeout } = run;
   const [command, ...args] = [
     ...(rig ? ['scripts/node-on', rig] : [process.execPath]),
-    ...[KIT, '--json', '--timeout', '60000', '--backend', backend],
-    ...(faults ? ['--rig-faults', faults] : []),
+    ...[KIT, '--json', '--timeout', `${timeout}`, '--backend', backend],
+    ...(faults ? ['--rig-faults', `scripts/rigs/${faults}-faults.json`] : []),
   ];
-  const { stdout, stderr } = await promisify(execFile)(command, args, { cwd: root }).catch((failure) => failure);
-  if (!stdout) throw new Error(`The kit did not run on ${backend}: ${stderr}`);
+  const start = performance.now();
+  const options = { env: { ...process.env, ANYLOOP_BACKEND: '' }, maxBuffer: Infinity };
+  const { stdout, stderr } = await promisify(execFile)(command, args, options).catch((failure) => failure);
+  if (!stdout) return console.error(`${name}: the kit did not run\n${stderr}`);
+
   const report = JSON.parse(stdout);
-  console.log(`${backend} on ${report.runtime}: ${report.passed} passed, ${report.failed} failed`);
-  for (const { status, name, error } of report.results) if (status === 'failed') console.error(`${name}\n${error}`);
-  return report;
+  run.report = report;
+  writeFileSync(reportFile(run), JSON.stringify({ build, report }));
+  const seconds = Math.round((performance.now() - start) / 1000);
+  console.log(`${name}: ${report.passed} passed, ${report.failed} failed on ${report.backend}, in ${seconds} s`);
+  for (const result of report.results) if (result.status === 'failed') console.error(`${result.name}\n${result.error}`);
 }
 
-function row({ note, host = linux, compiled = '', report }) {
-  const { backend, runtime, capabilities, passed, skipped, excused } = report;
-  const list = (keep) =>
-    Object.keys(capabilities)
-      .filter(keep)
-      .map((name) => `\`${name}\``)
-      .join(', ');
-  return [
-    `\`${backend}\`${note ? `, ${note}` : ''}`,
-    runtime.replace(/^./, (initial) => initial.toUpperCase()),
-    host,
-    compiled,
-    passed,
-    skipped,
-    excused,
-    list((name) => !capabilities[name] && !COST_ONLY.includes(name) && !LIMITS.includes(name)),
-    list((name) => capabilities[name] && (COST_ONLY.includes(name) || LIMITS.includes(name))),
-  ];
+const { positionals: words } = parseArgs({ allowPositionals: true });
+const runs = RUNS.map((run) => ({ ...run, report: savedReport(run) }));
+const chosen = runs.filter(({ name }) => words.length === 0 || words.some((word) => name.includes(word)));
+if (chosen.length === 0) {
+  console.error(`No row has such a name. The rows are: ${runs.map(({ name }) => name).join(' ')}`);
+  process.exit(2);
 }
 
-const waiting = [...runs];
-const work = async () => {
-  for (let run = waiting.shift(); run; run = waiting.shift()) run.report = await runKit(run);
-};
-await Promise.all(Array.from({ length: AT_ONCE }, work));
-if (runs.some(({ report }) => report.failed > 0)) throw new Error(`Some cases failed, so ${PAGE} was left as it is`);
+mkdirSync(REPORTS, { recursive: true });
+// The slowest go first, so that the cores finish together.
+const due = chosen.filter((run) => !hasPassed(run)).sort((a, b) => b.timeout - a.timeout);
+await pLimit(availableParallelism()).map(due, runKit);
 
-const header = [
-  'Backend',
-  'Runtime',
-  'Ran on',
-  'Only compiled for',
-  'Passed',
-  'Skipped',
-  'Rig faults',
-  'Lacks',
-  'Also has',
-];
-const table = [header, header.map(() => '---'), ...runs.map(row)].map((cells) => `| ${cells.join(' | ')} |`);
-const rigFaults = runs.flatMap(({ report }) =>
-  report.results
-    .filter(({ status }) => status === 'excused')
-    .map(({ name, reason }) => `- \`${report.backend}\` on ${report.runtime}, "${name}": ${reason}`),
-);
-
-writeFileSync(
-  join(root, PAGE),
-  `# Backends
-
-Each row is a run of the [conformance kit](conformance.md)'s ${runs[0].report.results.length} cases, in which none failed but
-the rig faults listed below. \`node scripts/backend-table.mjs\` makes the runs and writes this page.
-
-${table.join('\n')}
-
-- **Ran on.** libkqueue and wine are imitations, with Linux's network stack under them. No row comes from a macOS, FreeBSD or
-  Windows kernel. The Bun and Deno rows show what \`auto\` chose there.
-- **Skipped** cases need a capability that the backend lacks, or check the refusal of one that it has.
-- **Lacks** lists the [capabilities](reference.md#capabilities) that are missing; the backend has every other feature.
-- **Also has** lists those that are no feature: \`eagerAccept\` is a limit, and the others only lower the cost.
-
-## Rig faults
-
-These cases fail through a fault of the imitation or the runtime, not of the backend.
-
-${rigFaults.join('\n') || 'There are none.'}
-`,
-);
-execFileSync('npx', ['biome', 'format', '--write', PAGE], { cwd: root });
+const missing = runs.filter((run) => !hasPassed(run));
+if (missing.length === 0) {
+  writeFileSync(PAGE, renderPage(runs));
+  execFileSync('npx', ['biome', 'format', '--write', PAGE]);
+  console.log(`Wrote ${PAGE}`);
+} else {
+  console.log(`${PAGE} is left as it is, until these pass: ${missing.map(({ name }) => name).join(' ')}`);
+}
+process.exitCode = chosen.every(hasPassed) ? 0 : 1;

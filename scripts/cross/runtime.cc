@@ -1,5 +1,8 @@
-// The part of the C++ library that the addons use, compiled from the sources that come with zig. Building the whole
-// library takes zig one or two minutes per target. If an addon starts to need more, build.mjs names the symbol.
+// The part of the C++ library that the addons use, compiled from the sources that come with zig. If an addon starts to
+// need more, build.mjs names the symbol.
+//
+// Linking zig's own libc++ works, but brings the unwinder and the demangler with it: about 250 KB in each addon, most
+// of which are under 30 KB, on each of nine targets. It also exports operator new, and takes 30 s per target to build.
 #define _LIBCPP_BUILDING_LIBRARY
 
 // This one sets up the headers that it includes, so it comes first.

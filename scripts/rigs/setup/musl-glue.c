@@ -1,4 +1,5 @@
-// What Debian's libstdc++ and libgcc_s expect of glibc and musl lacks. Bun needs those two libraries; the addons do not.
+// What Debian's libstdc++ and libgcc_s expect of glibc and musl lacks. Bun needs those two libraries; the addons do
+// not.
 #include <stddef.h>
 
 void abort(void);
