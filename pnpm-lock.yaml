@@ -215,6 +215,9 @@ importers:
       '@anyloop/native':
         specifier: '*'
         version: link:packages/native
+      '@anyloop/node-net':
+        specifier: '*'
+        version: link:packages/node-net
       '@anyloop/posix':
         specifier: '*'
         version: link:packages/posix
@@ -321,6 +324,9 @@ importers:
       '@anyloop/native':
         specifier: 0.1.0
         version: link:../native
+      '@anyloop/node-net':
+        specifier: 0.1.0
+        version: link:../node-net
 
   packages/backend-epoll:
     dependencies:
@@ -456,6 +462,12 @@ importers:
       node-api-headers:
         specifier: ^1.9.0
         version: 1.9.0
+
+  packages/node-net:
+    dependencies:
+      '@anyloop/core':
+        specifier: 0.1.0
+        version: link:../core
 
   packages/posix:
     dependencies:

@@ -7,7 +7,16 @@ const packages = join(import.meta.dirname, '../packages');
 
 /** A package may import only from those with a lower number. */
 function layerOf(folder) {
-  const layers = { core: 0, native: 0, posix: 1, 'backend-kqueue': 3, 'backend-uring': 3, anyloop: 4, conformance: 5 };
+  const layers = {
+    core: 0,
+    native: 0,
+    posix: 1,
+    'node-net': 1,
+    'backend-kqueue': 3,
+    'backend-uring': 3,
+    anyloop: 4,
+    conformance: 5,
+  };
   return layers[folder] ?? (folder.startsWith('backend-') ? 2 : Infinity);
 }
 

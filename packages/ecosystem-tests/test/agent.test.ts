@@ -1,9 +1,8 @@
 import { once } from 'node:events';
 import * as http from 'node:http';
 import * as https from 'node:https';
-import type { LookupFunction } from 'node:net';
+import { type LookupFunction, Socket } from 'node:net';
 import * as tls from 'node:tls';
-import type { Loop } from 'anyloop';
 import { Agent, type AgentOptions } from 'anyloop/node';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { localhost } from './support/certificates.js';
@@ -42,20 +41,68 @@ describe.each(BACKENDS)('Agent on %s', (backend) => {
     expect(await once(request, 'error')).toMatchObject([{ code: expect.stringMatching(/EPROTO|ERR_SSL/) }]);
   });
 
-  test("takes each protocol's default port, and leaves it out of the Host header", async () => {
-    const asked: unknown[] = [];
-    const loop = {
-      connect: ({ port }: { port: number }) => Promise.reject(new Error(`port ${port}`)),
-    } as unknown as Loop;
-    const agent = new Agent({ loop });
-    for (const request of [http.get('http://example.test', { agent }), https.get('https://example.test', { agent })]) {
-      request.on('error', (error) => asked.push([request.getHeader('host'), error.message]));
+  test("takes each protocol's default port, and writes the Host header as Node's agents do", async () => {
+    const { agent } = agentWith();
+    /** The headers that a request would send, and the port that it would send them to. */
+    function prepare(client: typeof http | typeof https, options: https.RequestOptions, chosen: http.Agent) {
+      const request = client.request({ host: 'service.test', agent: chosen, lookup() {}, ...options }).end();
+      const seen = [Reflect.get(request, '_header'), request.getHeader('host'), Object.keys(chosen.sockets).at(-1)];
+      const queued = Reflect.get(request, 'outputData').map(({ data }) => data);
+      request.on('error', () => {}).destroy();
+      for (const name of Object.keys(chosen.sockets)) Reflect.deleteProperty(chosen.sockets, name);
+      return [...seen, queued];
     }
-    await expect.poll(() => asked).toHaveLength(2);
-    expect(asked.sort()).toEqual([
-      ['example.test', 'port 443'],
-      ['example.test', 'port 80'],
-    ]);
+    const extras = [{}, { headers: { Expect: '100-continue' } }, { headers: { HOST: 'mine:80' } }, { defaultPort: 81 }];
+    for (const client of [http, https]) {
+      for (const port of [undefined, 80, '80', 443, 8080]) {
+        for (const extra of extras) {
+          expect(prepare(client, { port, ...extra }, agent)).toEqual(
+            prepare(client, { port, ...extra }, new client.Agent()),
+          );
+        }
+      }
+    }
+  });
+
+  test.each(['http', 'https', 'http and https'])('serves both protocols as the global agent of %s', async (names) => {
+    const plain = await listenWithNode(http.createServer((_request, response) => response.end('plain')));
+    const secure = await listenWithNode(https.createServer(localhost, (_request, response) => response.end('secure')));
+    const output = await runScript(
+      backend,
+      `import http from 'node:http';
+       import https from 'node:https';
+       import { Agent } from 'anyloop/node';
+       const agent = new Agent();
+       ${names
+         .split(' and ')
+         .map((name) => `${name}.globalAgent = agent;`)
+         .join('')}
+       for (const [client, scheme, port] of [[http, 'http', ${plain}], [https, 'https', ${secure}]]) {
+         for (const options of [{}, { agent }, { agent: false }].map((each) => ({ ...each, ...${JSON.stringify(trusting)} }))) {
+           for (const args of [[scheme + '://${HOST}:' + port, options], [{ host: '${HOST}', port, ...options }]]) {
+             const response = await new Promise((resolve) => client.get(...args, resolve));
+             for await (const chunk of response) process.stdout.write(chunk);
+           }
+         }
+       }`,
+    );
+    expect(output).toBe('plain'.repeat(6) + 'secure'.repeat(6));
+  });
+
+  test.each(['http', 'https'] as const)('tries every address of a name over %s, and tells of it', async (scheme) => {
+    const { agent } = agentWith(trusting);
+    const port = await listenWithNode(
+      scheme === 'http' ? http.createServer(tellPort) : https.createServer(localhost, tellPort),
+    );
+    const addresses = ['127.0.0.2', HOST].map((address) => ({ address, family: 4 }));
+    const lookup: LookupFunction = (_host, _options, callback) => void setImmediate(callback, null, addresses);
+    const request = { http, https }[scheme].get({ host: 'service.test', port, agent, lookup });
+    const [socket] = await once(request, 'socket');
+    const events: string[] = [];
+    for (const name of ['lookup', 'connect']) socket.on(name, () => events.push(name));
+    expect([socket instanceof Socket, socket.connecting]).toEqual([true, true]);
+    const [response] = await once(request, 'response');
+    expect([`${socket.localPort}`, events]).toEqual([await text(response), ['lookup', 'lookup', 'connect']]);
   });
 
   test('verifies certificates and names', async () => {
@@ -97,7 +144,7 @@ describe.each(BACKENDS)('Agent on %s', (backend) => {
   test("resolves names with the request's own lookup", async () => {
     const { agent } = agentWith();
     const port = await listenWithNode(http.createServer((request, response) => response.end(request.headers.host)));
-    const lookup: LookupFunction = (_host, _options, callback) => callback(null, HOST, 4);
+    const lookup: LookupFunction = (_host, _options, callback) => callback(null, [{ address: HOST, family: 4 }]);
     expect(await get(`http://service.test:${port}`, { agent, lookup })).toBe(`service.test:${port}`);
     const refuse: LookupFunction = (_host, _options, callback) => callback(new Error('not allowed'), '');
     await expect(get(`http://localhost:${port}`, { agent, lookup: refuse })).rejects.toThrow('not allowed');

@@ -4,7 +4,7 @@ import * as http2 from 'node:http2';
 import * as https from 'node:https';
 import * as net from 'node:net';
 import * as tls from 'node:tls';
-import { attach } from 'anyloop/node';
+import { Agent, attach } from 'anyloop/node';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { localhost } from './support/certificates.js';
 import { BACKENDS, HOST, listen, loopOn, serve, text } from './support/network.js';
@@ -88,7 +88,8 @@ describe.each(BACKENDS)('attach on %s', (backend) => {
     const server = net.createServer({ allowHalfOpen: true, pauseOnConnect: true });
     const { listener } = await serve(loop, server);
     const [[stream], client] = await Promise.all([once(server, 'connection'), loop.connect(listener.address)]);
-    expect(stream).toMatchObject({ allowHalfOpen: true, readableFlowing: false, server });
+    expect(stream).toMatchObject({ allowHalfOpen: true, readableFlowing: false });
+    expect(stream.server).toBe(server);
     await client.close();
   });
 
@@ -168,6 +169,54 @@ describe.each(BACKENDS)('attach on %s', (backend) => {
       await Promise.all([done, once(session, 'close')]);
     },
   );
+
+  test("can be closed within 'listening'", async () => {
+    const [listener, server] = [await listen(loopOn(backend)), http.createServer()];
+    const events: string[] = [];
+    server.on('listening', () => server.close((error) => events.push(`callback ${error}`)));
+    server.on('close', () => events.push('close'));
+    await attach(listener, server);
+    await listener.closed;
+    expect(events).toEqual(['close', 'callback undefined']);
+  });
+
+  test('listens again right after a close', async () => {
+    const loop = loopOn(backend);
+    const [first, second, server] = [await listen(loop), await listen(loop), http.createServer(hello)];
+    const done = attach(first, server);
+    await once(server, 'listening');
+    server.close();
+    void attach(second, server);
+    await done;
+    const socket = await loop.connect(second.address);
+    await socket.write('GET / HTTP/1.0\r\n\r\n');
+    expect(await text(socket)).toMatch(/hello$/);
+    expect(server.address()).toMatchObject({ port: second.address.port });
+  });
+
+  test("tells an HTTP/2 client the code of its session's destruction", async () => {
+    const server = http2.createServer().on('sessionError', () => {});
+    server.on('stream', (stream) => stream.on('error', () => {}).session?.destroy(new Error('calm down'), 11));
+    const session = http2.connect(`http://${HOST}:${(await serve(loopOn(backend), server)).port}`);
+    session
+      .on('error', () => {})
+      .request()
+      .on('error', () => {});
+    expect((await once(session, 'goaway'))[0]).toBe(11);
+  });
+
+  test('renegotiates with both ends on one loop', async () => {
+    const loop = loopOn(backend);
+    const server = https.createServer({ ...localhost, maxVersion: 'TLSv1.2' }, hello);
+    const agent = new Agent({ loop, keepAlive: true, ...trusting });
+    const { port } = await serve(loop, server);
+    for (let round = 0; round < 3; round++) {
+      const [response] = await once(https.get({ host: HOST, port, agent }), 'response');
+      const { socket } = response;
+      expect(await text(response)).toBe('hello');
+      expect(await new Promise((resolve) => socket.renegotiate({}, resolve))).toBe(null);
+    }
+  });
 
   test('refuses swapped arguments and a server that already listens', async () => {
     const loop = loopOn(backend);

@@ -3,10 +3,12 @@ import { once } from 'node:events';
 import { BlockList, Socket as NetSocket } from 'node:net';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
+import * as tls from 'node:tls';
 import type { InetAddress } from 'anyloop';
 import { SocketStream, toDuplex } from 'anyloop/node';
 import { describe, expect, test } from 'vitest';
-import { BACKENDS, collect, HOST, listen, loopOn, runScript, tcp, text } from './support/network.js';
+import { localhost } from './support/certificates.js';
+import { BACKENDS, collect, HOST, listen, listenWithNode, loopOn, runScript, tcp, text } from './support/network.js';
 
 const LARGE = 32 * 1024 * 1024;
 
@@ -116,13 +118,46 @@ describe.each(BACKENDS)('toDuplex on %s', (backend) => {
     expect(await once(stream.end(), 'close')).toEqual([false]);
   });
 
-  test('destroy does not wait long for a peer that reads nothing', async () => {
-    const [client] = await tcp(loopOn(backend));
+  test('destroy drops a write that the peer is holding up, and ends the stream after what has left', async () => {
+    const [client, server] = await tcp(loopOn(backend));
     const stream = toDuplex(client);
-    const written = new Promise((done) => stream.write(Buffer.alloc(LARGE), done));
+    const buffer = Buffer.alloc(LARGE, 1);
+    const written = new Promise((done) => stream.write(buffer, done));
     stream.destroy();
-    await client.closed;
     expect(await written).toBeInstanceOf(Error);
+    buffer.fill(2);
+    const received = await collect(server);
+    expect([received.length > 0, received.length < LARGE, received.includes(2)]).toEqual([true, true, false]);
+  });
+
+  test('counts in bytesWritten what still waits in the stream', async () => {
+    const loop = loopOn(backend);
+    const stream = new SocketStream({ loop }).connect((await listen(loop)).address);
+    stream.write('é');
+    stream.write('ff00', 'hex');
+    expect(stream.bytesWritten).toBe(4);
+    await once(stream, 'connect');
+    stream.write(Buffer.alloc(LARGE));
+    stream.write('é');
+    expect(stream.bytesWritten).toBe(LARGE + 6);
+    stream.resetAndDestroy();
+  });
+
+  test('lets the process exit while it is paused with a full buffer, but sends what it was given', async () => {
+    const output = await runScript(
+      backend,
+      `import { defaultLoop } from 'anyloop';
+       import { toDuplex } from 'anyloop/node';
+       const [near, far] = await defaultLoop().pair();
+       const stream = toDuplex(near, { highWaterMark: 1 });
+       await far.write('more than enough');
+       stream.once('readable', async () => {
+         stream.write('sent');
+         await far.readable();
+         console.log(far.tryRead(Buffer.alloc(9)));
+       });`,
+    );
+    expect(output).toBe('4\n');
   });
 
   test('turns a reset into an error, and resetAndDestroy into a reset', async () => {
@@ -174,6 +209,29 @@ describe.each(BACKENDS)('toDuplex on %s', (backend) => {
     const [socket] = await Promise.all([listener.accept(), once(stream, 'connect')]);
     expect(await text(socket)).toBe('early');
     expect(() => stream.connect(listener.address)).toThrow(/only once/);
+  });
+
+  test("tries each address that the caller's lookup gives", async () => {
+    const loop = loopOn(backend);
+    const { port } = (await listen(loop)).address;
+    const addresses = ['127.0.0.2', HOST].map((address) => ({ address, family: 4 }));
+    const stream = new SocketStream({ loop }).connect({
+      port,
+      lookup: (_host, _options, done) => done(null, addresses),
+    });
+    await once(stream, 'connect');
+    expect(stream.remoteAddress).toBe(HOST);
+  });
+
+  test('a paused TLSSocket over it keeps its data after the peer has ended', async () => {
+    const loop = loopOn(backend);
+    const port = await listenWithNode(tls.createServer(localhost, (peer) => peer.resume().end('all of it')));
+    const socket = toDuplex(await loop.connect({ host: HOST, port }));
+    const secure = tls.connect({ socket, ca: localhost.cert, servername: 'localhost' });
+    await once(socket, 'end');
+    await loop.sleep(20);
+    const [body] = await Promise.all([text(secure), once(socket, 'close')]);
+    expect(body).toBe('all of it');
   });
 
   test('reports a connection that is refused or blocked', async () => {

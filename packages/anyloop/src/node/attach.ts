@@ -1,87 +1,30 @@
-import { once } from 'node:events';
 import type { Http2Session } from 'node:http2';
-import { type BlockList, type Socket as NetSocket, Server, type ServerOpts } from 'node:net';
-import { Server as TlsServer } from 'node:tls';
-import { argumentError, type Listener, type ServeOptions, type Socket, throwLater } from '@anyloop/core';
-import { standInForHandle } from './server-control.js';
-import { SocketStream } from './socket-stream.js';
-import { acceptTls } from './tls/accept.js';
-import { TlsTransport } from './tls/transport.js';
-import { connectWrapper } from './wrappers.js';
+import { Server } from 'node:net';
+import { argumentError, type Listener, nextTick, type ServeOptions } from '@anyloop/core';
+import { ListenerHandle, missingInternal, type NodeServer } from '@anyloop/node-net';
+import { type Attachment, isBlocked, standInWithStreams } from './attach-streams.js';
 
-/** A server keeps the options that it was made with as properties. The HTTP ones can also close idle connections. */
-type AnyServer = Server & ServerOpts & { blockList?: BlockList; closeIdleConnections?(): void };
+const afterTick = () => new Promise<void>((resolve) => nextTick(resolve));
 
-/** One of Node's servers, while a listener feeds it. */
-class Attachment {
-  open = true;
-  connections = 0;
-  readonly #server: AnyServer;
-  readonly #sessions = new Set<Http2Session>();
-  /** The stream that the server is being given. */
-  #arriving: SocketStream | undefined;
-
-  constructor(server: AnyServer) {
-    this.#server = server;
-  }
-
-  readonly accept = async (socket: Socket): Promise<void> => {
-    const server = this.#server;
-    const { allowHalfOpen, highWaterMark, pauseOnConnect: paused } = server;
-    const Transport = server instanceof TlsServer ? TlsTransport : SocketStream;
-    const stream = Object.assign(new Transport({ socket, allowHalfOpen, highWaterMark, paused }), { server });
-    if (this.#refuses(stream)) return this.#drop(stream);
-    if (server.keepAlive) stream.setKeepAlive(true, (server.keepAliveInitialDelay ?? 0) * 1000);
-    this.connections++;
-    const closed = new Promise((resolve) => stream.on('close', resolve));
-    this.#announce(stream);
-    await closed;
-    this.connections--;
+/** Makes the listener the server's handle, so that the server and its sockets are Node's own in all else. */
+function standInAsHandle(listener: Listener, server: NodeServer): Attachment {
+  const handle = new ListenerHandle(server, listener, { isShared: true });
+  server._listen2(null, -1, -1);
+  // Node 20 does not look at `blockList` itself.
+  const { onconnection } = handle;
+  handle.onconnection = (status, accepted) => {
+    if (accepted && isBlocked(server, accepted.link?.socket)) accepted.close();
+    else onconnection.call(handle, status, accepted);
   };
-
-  readonly onSession = (session: Http2Session): void => {
-    this.#sessions.add(session);
-    session.once('close', () => this.#sessions.delete(session));
-    const stream = this.#arriving;
-    // Without TLS it is the session that wraps the stream, and only this event shows the wrapper itself.
-    if (stream)
-      session.prependOnceListener('connect', (_session, wrapper: NetSocket) => connectWrapper(wrapper, stream));
-    if (!this.open) process.nextTick(() => session.close());
+  return {
+    isOpen: () => server._handle === handle,
+    serve: (options) => handle.serve(options),
+    closeServer() {
+      if (server._handle !== handle) return;
+      server._handle = null;
+      server.close();
+    },
   };
-
-  /** Lets requests finish, and closes the connections that have none. */
-  drain(): void {
-    this.open = false;
-    this.#server.closeIdleConnections?.();
-    for (const session of this.#sessions) session.close();
-  }
-
-  #refuses({ remoteAddress, remoteFamily }: SocketStream): boolean {
-    const { maxConnections, blockList } = this.#server;
-    if (maxConnections && this.connections >= maxConnections) return true;
-    return Boolean(remoteAddress && blockList?.check(remoteAddress, remoteFamily === 'IPv6' ? 'ipv6' : 'ipv4'));
-  }
-
-  #announce(stream: SocketStream): void {
-    try {
-      if (stream instanceof TlsTransport) {
-        acceptTls(this.#server, stream);
-      } else {
-        this.#arriving = stream;
-        this.#server.emit('connection', stream);
-      }
-    } catch (error) {
-      throwLater(error);
-    } finally {
-      this.#arriving = undefined;
-    }
-  }
-
-  #drop(stream: SocketStream): void {
-    const { localAddress, localPort, localFamily, remoteAddress, remotePort, remoteFamily } = stream;
-    stream.destroy();
-    this.#server.emit('drop', { localAddress, localPort, localFamily, remoteAddress, remotePort, remoteFamily });
-  }
 }
 
 /**
@@ -100,21 +43,26 @@ export async function attach(listener: Listener, server: Server, options: ServeO
     throw Object.assign(error, { code: 'ERR_SERVER_ALREADY_LISTEN' });
   }
 
-  const attachment = new Attachment(server);
-  const detach = standInForHandle(server, listener, attachment);
-  server.on('session', attachment.onSession);
+  const attachment = (missingInternal ? standInWithStreams : standInAsHandle)(listener, server as NodeServer);
+  const sessions = new Set<Http2Session>();
+  const trackSession = (session: Http2Session) => {
+    sessions.add(session);
+    session.once('close', () => sessions.delete(session));
+    if (!server.listening) nextTick(() => session.close());
+  };
+  void listener.closed.then(() => {
+    attachment.closeServer();
+    for (const session of sessions) session.close();
+  });
+  server.on('session', trackSession);
   try {
-    // As after `listen()`, the event comes late enough for the caller to wait for it. It starts node:http's header and
-    // request timeouts, so it has to come before the first connection.
-    await undefined;
-    server.emit('listening');
-    void listener.closed.then(() => attachment.drain());
-    await listener.serve(attachment.accept, options);
+    // 'listening' starts node:http's header and request timeouts, so it has to come before the first connection.
+    await afterTick();
+    await (attachment.isOpen() ? attachment.serve(options) : listener.closed);
   } finally {
-    server.off('session', attachment.onSession);
-    detach();
-    // Stops the server's timers, and emits 'close'.
-    server.close();
-    await once(server, 'close');
+    server.off('session', trackSession);
+    attachment.closeServer();
+    // That is when the server emits 'close'.
+    await afterTick();
   }
 }

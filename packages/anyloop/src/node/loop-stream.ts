@@ -1,48 +1,72 @@
 import { Duplex } from 'node:stream';
-import { type CodedError, type Socket, throwLater } from '@anyloop/core';
+import { nextTick, type Socket } from '@anyloop/core';
+import { type BufferedWrite, Link, type WriteCallback } from '@anyloop/node-net';
+import { callerFile } from './caller.js';
 
 /** How a stream treats its socket. */
 export interface StreamOptions {
   /** Leaves the write side open when the peer has ended its own. Off by default, as for a `net.Socket`. */
-  allowHalfOpen?: boolean;
+  allowHalfOpen?: boolean | undefined;
   /** How many bytes each direction buffers before it pushes back. */
-  highWaterMark?: number;
-  /**
-   * `false` leaves destroying the stream to its user when both directions are done. Pass it if node:tls is to wrap the
-   * stream, because a `TLSSocket` drops what it has decrypted but not yet delivered when its transport closes.
-   */
-  autoDestroy?: boolean;
+  highWaterMark?: number | undefined;
+  /** `false` leaves destroying the stream to its user when both directions are done. */
+  autoDestroy?: boolean | undefined;
 }
 
-type Callback = (error?: Error | null) => void;
-type Write = { chunk: Buffer | string; encoding: BufferEncoding };
+const NODE_WRAPPER = 'node:internal/js_stream_socket';
 
-/** How long `destroy()` lets a write go on that the peer is holding up. */
-const DESTROY_GRACE = 1000;
-
-/**
- * The bytes and the lifetime of a `Socket`, as a Node stream.
- *
- * A write counts as done at once while little is queued, much as it does for node:net while the kernel has room.
- * Waiting for the loop's flush would cost a turn per write, and keep a turn's writes from leaving together.
- */
+/** The bytes and the lifetime of a `Socket`, as a Node stream. */
 export abstract class LoopStream extends Duplex {
   protected transport: Socket | undefined;
-  /** Whether a write waits for the peer. */
-  protected blocked = false;
+  #link: Link | undefined;
   #wantsData = false;
-  #receiving = false;
-  #resume: (() => void) | undefined;
+  #referenced = true;
   /** The write or the end that came before the socket did. */
-  #early: ((error?: Error) => void) | undefined;
-  /** Taken at the start, because `startTls` later points the socket's own `close` at the layer above this stream. */
-  #closeSocket: Socket['close'] | undefined;
-  #lastWrite: Promise<void> | undefined;
-  readonly #queueLimit: number;
+  #early: { writes: BufferedWrite[]; resume(error?: Error): void } | undefined;
 
   constructor({ allowHalfOpen = false, highWaterMark, autoDestroy }: StreamOptions) {
     super({ allowHalfOpen, highWaterMark, autoDestroy, decodeStrings: false, emitClose: false });
-    this.#queueLimit = this.writableHighWaterMark;
+  }
+
+  /** Bytes written, whether or not they have left the stream's buffer. */
+  get bytesWritten(): number {
+    const { writableBuffer } = this as unknown as { writableBuffer: BufferedWrite[] };
+    return [...writableBuffer, ...(this.#early?.writes ?? [])].reduce(
+      (sum, { chunk, encoding }) => sum + Buffer.byteLength(chunk, encoding),
+      this.#link?.bytesWritten ?? 0,
+    );
+  }
+
+  ref(): this {
+    this.#referenced = true;
+    this.#link?.setReferenced(true);
+    return this;
+  }
+
+  unref(): this {
+    this.#referenced = false;
+    this.#link?.setReferenced(false);
+    return this;
+  }
+
+  /** Destroys the stream, and resets the connection. A TCP peer gets `ECONNRESET`. */
+  resetAndDestroy(): this {
+    if (!this.destroyed) this.#link?.reset();
+    return this.destroy();
+  }
+
+  /**
+   * Notices node:tls wrapping the stream, which pauses it and then waits for 'close'. A `TLSSocket` drops its unread
+   * data when the stream under it closes, so from then on ending and destroying are left to that socket.
+   */
+  override once(event: string | symbol, listener: Parameters<Duplex['once']>[1]): this {
+    if (event === 'close' && this.isPaused() && callerFile(LoopStream.prototype.once, 1) === NODE_WRAPPER) {
+      for (const side of ['_readableState', '_writableState'])
+        Object.assign(Reflect.get(this, side) as object, { autoDestroy: false });
+      // The `TLSSocket` first copies the setting.
+      nextTick(() => Object.assign(this, { allowHalfOpen: true }));
+    }
+    return super.once(event, listener);
   }
 
   /** Bytes have moved. */
@@ -51,54 +75,57 @@ export abstract class LoopStream extends Duplex {
   /** Starts to use `socket`. */
   protected bind(socket: Socket): void {
     this.transport = socket;
-    this.#closeSocket = socket.close.bind(socket);
-    void socket.closed.then((error) => {
-      if (!error) this.#ended('closed');
-      else if (!isGonePeer(error)) this.#fail(error);
+    this.#link = new Link(socket, {
+      received: (chunk) => {
+        this.active();
+        this.#wantsData = false;
+        if (!this.offer(chunk) && !this.#wantsData) this.#link?.stopReading();
+        return undefined;
+      },
+      inputEnded: () => {
+        this.releaseInput();
+        this.push(null);
+        this.read(0);
+      },
+      lost: (error) => {
+        this.releaseInput();
+        if (error) this.destroy(error);
+        else this.socketClosed();
+      },
     });
-    if (this.#wantsData) this._read();
+    this.#link.watchForClosing();
+    this.#link.setReferenced(this.#referenced);
+    if (this.#wantsData) this.#link.startReading();
     this.#releaseEarly();
   }
 
   override _read(): void {
     this.#wantsData = true;
-    if (this.#resume) {
-      this.#resume();
-      this.#resume = undefined;
-    } else if (!this.#receiving && this.transport) {
-      this.#receiving = true;
-      this.transport.receive(this.#deliver).then((how) => process.nextTick(() => this.#ended(how)), this.#fail);
-    }
+    this.#link?.startReading();
   }
 
-  override _write(chunk: Buffer | string, encoding: BufferEncoding, callback: Callback): void {
-    if (!this.transport) this.#wait(() => this._write(chunk, encoding, callback), callback);
-    else this.#acknowledge(this.#send(this.transport, chunk, encoding), callback);
+  override _write(chunk: Buffer | string, encoding: BufferEncoding, callback: WriteCallback): void {
+    if (!this.#link) return void this._writev([{ chunk, encoding }], callback);
+    this.#link.write(chunk, encoding);
+    this.#finishWrite(this.#link, callback);
   }
 
-  override _writev(writes: Write[], callback: Callback): void {
-    if (!this.transport) {
-      this.#wait(() => this._writev(writes, callback), callback);
-      return;
-    }
-    let borrowed = false;
-    for (const { chunk, encoding } of writes) borrowed = this.#send(this.transport, chunk, encoding) || borrowed;
-    this.#acknowledge(borrowed, callback);
+  override _writev(writes: BufferedWrite[], callback: WriteCallback): void {
+    if (!this.#link) return void this.#wait(writes, () => this._writev(writes, callback), callback);
+    for (const { chunk, encoding } of writes) this.#link.write(chunk, encoding);
+    this.#finishWrite(this.#link, callback);
   }
 
-  override _final(callback: Callback): void {
-    if (!this.transport) this.#wait(() => this._final(callback), callback);
-    else this.#whenDone(this.transport.shutdown().catch(ignoreGonePeer), callback);
+  override _final(callback: WriteCallback): void {
+    if (this.#link) this.#link.shutdown(callback);
+    else this.#wait([], () => this._final(callback), callback);
   }
 
-  /** Sends what has been written, as node:net would have by now: node:http destroys right after an error response. */
-  override _destroy(error: Error | null, callback: Callback): void {
-    if (this.blocked) this.#sendHeldBack();
-    void this.#closeSocket?.(this.blocked ? { timeout: DESTROY_GRACE } : undefined);
-    this.#resume?.();
+  override _destroy(error: Error | null, callback: WriteCallback): void {
+    this.#link?.close();
     this.#releaseEarly(error ?? undefined);
     callback(error);
-    process.nextTick(() => this.emit('close', error !== null));
+    nextTick(() => this.emit('close', error !== null));
   }
 
   /** Someone else has closed the socket. */
@@ -116,108 +143,35 @@ export abstract class LoopStream extends Duplex {
 
   /** Sends `chunk` if it is small and no write is waiting, and says whether it did. */
   protected sendAtOnce(chunk: Buffer): boolean {
-    const socket = this.transport;
-    if (!socket || this.writableLength > 0 || !this.writable) return false;
-    if (socket.queuedBytes + chunk.length >= this.#queueLimit) return false;
-    this.#send(socket, chunk, 'binary');
+    const link = this.#link;
+    if (!link || this.writableLength > 0 || !this.writable) return false;
+    if (link.socket.queuedBytes + chunk.length >= 16_384) return false;
+    link.write(chunk);
     this.active();
     return true;
   }
 
-  readonly #deliver = (chunk: Buffer): Promise<void> | undefined => {
-    if (this.destroyed) return undefined;
+  #finishWrite(link: Link, callback: WriteCallback): void {
     this.active();
-    this.#wantsData = false;
-    try {
-      if (this.offer(chunk) || this.#wantsData) return undefined;
-    } catch (error) {
-      // As in node:net, a listener's exception is the program's fault and not the connection's.
-      throwLater(error);
-      return undefined;
-    }
-    return new Promise((resolve) => {
-      this.#resume = resolve;
-    });
-  };
-
-  #ended(how: 'end' | 'closed'): void {
-    this.releaseInput();
-    if (this.destroyed) return;
-    if (how === 'closed') return void this.socketClosed();
-    this.push(null);
-    this.read(0);
-  }
-
-  readonly #fail = (error: Error): void => {
-    this.releaseInput();
-    this.destroy(error);
-  };
-
-  /** Queues a chunk, and says whether the socket has borrowed the caller's buffer for that. */
-  #send(socket: Socket, chunk: Buffer | string, encoding: BufferEncoding): boolean {
-    if (chunk.length === 0) return false;
-    const text = typeof chunk === 'string';
-    const borrowed = !text && chunk.length >= this.#queueLimit;
-    const data = text
-      ? encoding === 'utf8'
-        ? chunk
-        : Buffer.from(chunk, encoding)
-      : borrowed
-        ? chunk
-        : Buffer.from(chunk);
-    const write = socket.write(data);
-    if (write !== this.#lastWrite) {
-      this.#lastWrite = write;
-      write.catch(this.#fail);
-    }
-    return borrowed;
-  }
-
-  /** Queues the writes that wait behind a blocked one. They are copied, since their callbacks will not wait for them. */
-  #sendHeldBack(): void {
-    for (const { chunk, encoding } of (this as unknown as { writableBuffer: Write[] }).writableBuffer) {
-      this.#send(this.transport as Socket, typeof chunk === 'string' ? chunk : Buffer.from(chunk), encoding);
-    }
-  }
-
-  #acknowledge(borrowed: boolean, callback: Callback): void {
-    this.active();
-    if (!this.#lastWrite || (!borrowed && (this.transport as Socket).queuedBytes < this.#queueLimit)) {
-      callback();
-      return;
-    }
-    this.blocked = true;
-    this.#whenDone(this.#lastWrite, (error) => {
-      this.blocked = false;
+    if (link.isWriteDone) return void callback();
+    link.whenWritten((error) => {
       this.active();
       callback(error);
     });
   }
 
-  /** Calls back outside the promise, so that what the callback throws is an uncaught exception. */
-  #whenDone(operation: Promise<void>, callback: Callback): void {
-    const done = (error: unknown) => process.nextTick(callback, error);
-    operation.then(done, done);
-  }
-
-  #wait(retry: () => void, callback: Callback): void {
-    this.#early = (error) => (this.destroyed ? callback(error ?? closedBeforeConnection()) : retry());
+  #wait(writes: BufferedWrite[], retry: () => void, callback: WriteCallback): void {
+    this.#early = {
+      writes,
+      resume: (error) => (this.destroyed ? callback(error ?? closedBeforeConnection()) : retry()),
+    };
   }
 
   #releaseEarly(error?: Error): void {
     const early = this.#early;
     this.#early = undefined;
-    early?.(error);
+    early?.resume(error);
   }
-}
-
-/** node:net does not count it as an error that nobody is left to hear of the end. */
-function isGonePeer(error: Error): boolean {
-  return (error as CodedError).syscall === 'shutdown';
-}
-
-function ignoreGonePeer(error: Error): void {
-  if (!isGonePeer(error)) throw error;
 }
 
 function closedBeforeConnection(): Error {

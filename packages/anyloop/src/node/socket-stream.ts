@@ -8,6 +8,7 @@ import {
   type SocketOptions,
   systemError,
 } from '@anyloop/core';
+import { toAddressInfo } from '@anyloop/node-net';
 import { defaultLoop } from 'anyloop';
 import { checkSocket } from './checks.js';
 import { type DialOptions, dial } from './dial.js';
@@ -38,7 +39,6 @@ export class SocketStream extends LoopStream {
   #dialing: AbortController | undefined;
   #idle: IdleTimer | undefined;
   #sentAtLastRing = -1;
-  #referenced = true;
   /** Settings that came before the socket did. */
   #earlySettings: SocketOptions | undefined;
 
@@ -111,11 +111,6 @@ export class SocketStream extends LoopStream {
     return this.transport?.bytesRead ?? 0;
   }
 
-  /** Bytes written, whether or not the kernel has taken them yet. */
-  get bytesWritten(): number {
-    return this.transport ? this.transport.bytesWritten + this.transport.queuedBytes : 0;
-  }
-
   /** This end's address, which is empty for a Unix socket. */
   address(): AddressInfo | Record<string, never> {
     const local = inet(this.transport?.localAddress);
@@ -143,29 +138,11 @@ export class SocketStream extends LoopStream {
     return this.#configure({ keepAlive: enable && delay > 0 ? Math.ceil(delay) : Boolean(enable) });
   }
 
-  ref(): this {
-    this.#referenced = true;
-    this.transport?.ref();
-    return this;
-  }
-
-  unref(): this {
-    this.#referenced = false;
-    this.transport?.unref();
-    return this;
-  }
-
   /** Ends the stream, and destroys it once all is sent. */
   destroySoon(): void {
     if (this.writable) this.end();
     if (this.writableFinished) this.destroy();
     else this.once('finish', () => this.destroy());
-  }
-
-  /** Drops what is queued and destroys the stream. A TCP peer gets `ECONNRESET`. */
-  resetAndDestroy(): this {
-    if (!this.destroyed) void this.transport?.reset();
-    return this.destroy();
   }
 
   override _destroy(error: Error | null, callback: (error?: Error | null) => void): void {
@@ -185,7 +162,6 @@ export class SocketStream extends LoopStream {
     this.#dialing = undefined;
     this.bind(socket);
     if (this.#earlySettings) this.#configure(this.#earlySettings);
-    if (!this.#referenced) socket.unref();
     this.active();
     this.emit('connect');
     this.emit('ready');
@@ -205,16 +181,11 @@ export class SocketStream extends LoopStream {
   #timedOut(): void {
     // One large write that a slow peer is still taking is not silence.
     const sent = this.transport?.bytesWritten ?? 0;
-    const moving = this.blocked && sent !== this.#sentAtLastRing;
+    const moving = this.writableLength > 0 && sent !== this.#sentAtLastRing;
     this.#sentAtLastRing = sent;
     if (moving) this.active();
     else this.emit('timeout');
   }
-}
-
-/** An address as node:net gives it. */
-export function toAddressInfo({ host, port }: InetAddress): AddressInfo {
-  return { address: host, family: familyOf(host) as string, port };
 }
 
 /** Takes over `socket` as a `Duplex` that can stand in for a `net.Socket`. Destroying the stream closes the socket. */

@@ -1,0 +1,322 @@
+import { cancelledError, errorCode, nextTick, type Socket, setImmediate, throwLater } from '@anyloop/core';
+import type { WriteCallback } from './internals.js';
+
+/** The Node stream or handle that a link serves. */
+export interface LinkOwner {
+  /** Takes a chunk, and gives back the part of it that it is not ready for. */
+  received(chunk: Buffer): Buffer | undefined;
+  /** The peer has ended its side. */
+  inputEnded(): void;
+  /** The connection is over: lost with `error`, or without one closed by its loop or by a server's grace. */
+  lost(error?: Error): void;
+}
+
+/** A write counts as done while no more than this is queued, as it does for node:net while the kernel has room. */
+const QUEUE_LIMIT = 128 * 1024;
+/** A socket copies a write of up to this many bytes, so the caller may have its buffer back at once. */
+const LARGEST_COPIED = 16 * 1024;
+
+const resolved = Promise.resolve();
+
+/** Goes up once the ticks of a batch of events have started to run. */
+let batch = 0;
+let isCounting = false;
+
+function countBatch(): void {
+  batch++;
+  isCounting = false;
+}
+
+/**
+ * A `Socket` with the manners of a libuv stream, which is what Node's streams expect under them.
+ *
+ * - Reading starts and stops on demand, and ticks and promises run between any two events of one socket.
+ * - It holds the process while it reads, unless unreferenced, and always while it has bytes to send.
+ * - A write is done at once if there is room, and never keeps the caller's buffer after it is done or given up.
+ */
+export class Link {
+  readonly socket: Socket;
+  /** Bytes given to `write`, whether or not they have left. */
+  bytesWritten = 0;
+  readonly #owner: LinkOwner;
+  /** Taken at the start, because `startTls` later points the socket's own `close` at the layer above. */
+  readonly #closeSocket: Socket['close'];
+  #isClosed = false;
+  #referenced = true;
+
+  #reading = false;
+  #receiving = false;
+  #lastBatch = -1;
+  /** A chunk that arrived when it was not wanted. The socket's `receive` is paused until `#resume` is called. */
+  #held: Buffer | undefined;
+  #resume: (() => void) | undefined;
+  /** How the input ended, until the owner has been told. */
+  #outcome: 'end' | Error | undefined;
+  #hasEnded = false;
+
+  #lastWrite: Promise<void> | undefined;
+  /** What there was no room for yet, last part first once sending has begun. */
+  #unsent: Uint8Array[] | undefined;
+  #onWritten: WriteCallback | undefined;
+  /** How many waits for the output are under way. */
+  #outputWaits = 0;
+  #writeFailure: Error | undefined;
+
+  constructor(socket: Socket, owner: LinkOwner) {
+    this.socket = socket;
+    this.#owner = owner;
+    this.#closeSocket = socket.close;
+  }
+
+  get isReading(): boolean {
+    return this.#reading;
+  }
+
+  /** Bytes that the kernel has not taken yet. */
+  get unsentBytes(): number {
+    return this.bytesWritten - this.socket.bytesWritten;
+  }
+
+  /** For a socket that others can close, through its loop or its server. A reset is the reader's to report, if any. */
+  watchForClosing(): void {
+    void this.socket.closed.then((error) => {
+      if (!error || !this.#receiving || this.#hasEnded) this.#lose(this.#hasEnded && isGonePeer(error) ? null : error);
+    });
+  }
+
+  setReferenced(referenced: boolean): void {
+    this.#referenced = referenced;
+    this.#updateHold();
+  }
+
+  startReading(): void {
+    if (this.#reading || this.#isClosed || this.#hasEnded) return;
+    this.#reading = true;
+    this.#updateHold();
+    if (!this.#receiving) {
+      this.#receiving = true;
+      this.socket.receive(this.#take).then(this.#conclude, this.#conclude);
+    } else if (this.#held || this.#outcome) setImmediate(this.#catchUp);
+  }
+
+  stopReading(): void {
+    if (!this.#reading) return;
+    this.#reading = false;
+    this.#updateHold();
+  }
+
+  /** Adds one part of a write. After the last part, call `whenWritten` unless `isWriteDone`. */
+  write(chunk: Uint8Array | string, encoding?: BufferEncoding): void {
+    const isText = typeof chunk === 'string';
+    const length = isText ? Buffer.byteLength(chunk, encoding) : chunk.length;
+    if (length === 0 || this.#writeFailure) return;
+    const fits = !this.#unsent && length + this.socket.queuedBytes <= QUEUE_LIMIT;
+    // Text that has as many bytes as characters is ASCII, which is the same in Latin-1, as HTTP's headers are written.
+    if (isText && fits && (encoding === 'utf8' || (encoding === 'latin1' && Buffer.byteLength(chunk) === length))) {
+      this.bytesWritten += length;
+      this.#queue(chunk);
+      return;
+    }
+    const bytes = isText ? Buffer.from(chunk, encoding) : chunk;
+    this.bytesWritten += bytes.length;
+    const rest = this.#unsent ? bytes : this.#offer(bytes);
+    if (!rest) return;
+    this.#unsent ??= [];
+    this.#unsent.push(rest);
+  }
+
+  get isWriteDone(): boolean {
+    return !this.#unsent && !this.#writeFailure;
+  }
+
+  /** Goes on with a write that is not done. `callback` is called when it is, or has failed, but never at once. */
+  whenWritten(callback: WriteCallback): void {
+    this.#onWritten = callback;
+    void this.#sendRest();
+  }
+
+  /** Sends the end of the stream after what is queued. */
+  shutdown(callback: WriteCallback): void {
+    this.#holdUntil(this.socket.shutdown()).then(
+      () => setImmediate(callback),
+      (error) => setImmediate(() => callback(isGonePeer(error) ? null : error)),
+    );
+  }
+
+  /** Sends the writes that were reported as done, and drops the one that was not. Its callback gets an error. */
+  close(): void {
+    if (this.#isClosed) return;
+    this.abandon();
+    // Node would not wait for the peer to acknowledge what the kernel has, but only the kernel has Node's bytes.
+    if (this.socket.queuedBytes === 0) this.socket.unref();
+    else this.socket.ref();
+    this.#closeSocket.call(this.socket).catch(ignore);
+  }
+
+  reset(): void {
+    this.abandon();
+    void this.socket.reset();
+  }
+
+  /** Stops using the socket, and gives the input that the owner has not had. */
+  abandon(): Buffer | undefined {
+    const held = this.#held;
+    this.#isClosed = true;
+    this.#reading = false;
+    this.#held = undefined;
+    this.#resume?.();
+    if (this.#onWritten) setImmediate(() => this.#written(cancelledError('write')));
+    return held;
+  }
+
+  #updateHold(): void {
+    if (this.#isClosed) return;
+    const isWanted = this.#referenced && this.#reading;
+    if (!isWanted && this.#outputWaits === 0 && this.#lastWrite && this.socket.queuedBytes > 0) {
+      this.#holdUntil(this.#lastWrite).catch(ignore);
+    } else if (isWanted || this.#outputWaits > 0) this.socket.ref();
+    else this.socket.unref();
+  }
+
+  async #holdUntil(operation: Promise<void>): Promise<void> {
+    this.#outputWaits++;
+    this.socket.ref();
+    try {
+      await operation;
+    } catch (error) {
+      this.#lastWrite = undefined;
+      throw error;
+    } finally {
+      if (this.#lastWrite === operation) this.#lastWrite = undefined;
+      this.#outputWaits--;
+      this.#updateHold();
+    }
+  }
+
+  readonly #take = (chunk: Buffer): Promise<void> | undefined => {
+    if (this.#isClosed) return undefined;
+    this.#held = this.#reading && this.#lastBatch !== batch ? this.#deliver(chunk) : chunk;
+    if (!this.#held) return undefined;
+    if (this.#reading) setImmediate(this.#catchUp);
+    return new Promise((resolve) => {
+      this.#resume = resolve;
+    });
+  };
+
+  #deliver(chunk: Buffer): Buffer | undefined {
+    this.#lastBatch = batch;
+    if (!isCounting) {
+      isCounting = true;
+      nextTick(countBatch);
+    }
+    try {
+      const rest = this.#owner.received(chunk);
+      return this.#isClosed ? undefined : rest;
+    } catch (error) {
+      // As in node:net, a listener's exception is the program's fault and not the connection's.
+      throwLater(error);
+      return undefined;
+    }
+  }
+
+  readonly #conclude = (outcome: 'end' | 'closed' | Error): void => {
+    if (this.#isClosed) return;
+    if (outcome === 'closed' || errorCode(outcome) === 'ECANCELED') return void this.#lose(undefined);
+    this.#outcome = outcome;
+    setImmediate(this.#catchUp);
+  };
+
+  readonly #catchUp = (): void => {
+    if (!this.#reading) return;
+    const held = this.#held;
+    const outcome = this.#outcome;
+    if (held) {
+      this.#held = undefined;
+      this.#held = this.#deliver(held);
+      const resume = this.#resume as () => void;
+      // The next chunk must wait for the promises that this one has set off.
+      if (!this.#held) void resolved.then(() => nextTick(resume));
+      if (outcome) setImmediate(this.#catchUp);
+    } else if (outcome) {
+      this.#outcome = undefined;
+      this.#hasEnded = true;
+      this.stopReading();
+      if (outcome === 'end') this.#owner.inputEnded();
+      else this.#owner.lost(outcome);
+    }
+  };
+
+  /** `null` stands for a peer that left after it had finished, which only a later write would notice. */
+  #lose(error: Error | undefined | null): void {
+    if (this.#isClosed || error === null) return;
+    setImmediate(() => {
+      if (!this.#isClosed) this.#owner.lost(errorCode(error) === 'ECANCELED' ? undefined : error);
+    });
+  }
+
+  #queue(data: Uint8Array | string): void {
+    const write = this.socket.write(data);
+    if (write === this.#lastWrite) return;
+    this.#lastWrite = write;
+    write.catch(this.#queuedWriteFailed);
+    if (!this.#reading || !this.#referenced) this.#updateHold();
+  }
+
+  readonly #queuedWriteFailed = (error: Error): void => {
+    this.#writeFailure ??= error;
+    // A reset is the reader's to report, after the bytes that came before it. So this waits one immediate longer.
+    setImmediate(() => this.#onWritten ?? this.#lose(error));
+  };
+
+  /** Sends or queues as much as there is room for, and gives the rest. */
+  #offer(bytes: Uint8Array): Uint8Array | undefined {
+    const { socket } = this;
+    const room = QUEUE_LIMIT - socket.queuedBytes;
+    if (bytes.length <= LARGEST_COPIED && bytes.length <= room) return void this.#queue(Buffer.from(bytes));
+    if (socket.queuedBytes > 0) {
+      if (bytes.length > room) return bytes;
+      // It leaves together with what is queued, typically the header that belongs to it.
+      for (let at = 0; at < bytes.length; at += LARGEST_COPIED)
+        this.#queue(Buffer.from(bytes.subarray(at, at + LARGEST_COPIED)));
+      return undefined;
+    }
+    try {
+      const count = socket.tryWrite(bytes) ?? 0;
+      return count < bytes.length ? bytes.subarray(count) : undefined;
+    } catch (error) {
+      this.#writeFailure ??= error as Error;
+      return undefined;
+    }
+  }
+
+  async #sendRest(): Promise<void> {
+    const { socket } = this;
+    const parts = this.#unsent?.reverse() ?? [];
+    try {
+      while (parts.length > 0 && !this.#writeFailure) {
+        await this.#holdUntil((socket.queuedBytes > 0 && this.#lastWrite) || socket.writable());
+        if (this.#isClosed) return;
+        let rest: Uint8Array | undefined;
+        while (parts.length > 0 && !rest) rest = this.#offer(parts.pop() as Uint8Array);
+        if (rest) parts.push(rest);
+      }
+    } catch (error) {
+      this.#writeFailure ??= error as Error;
+    }
+    // Outside the promise, so that what the callback throws is an uncaught exception.
+    nextTick(() => this.#written(this.#writeFailure));
+  }
+
+  #written(error: Error | undefined): void {
+    const callback = this.#onWritten;
+    this.#onWritten = this.#unsent = undefined;
+    callback?.(error);
+  }
+}
+
+function ignore(): void {}
+
+/** node:net does not count it as an error that nobody is left to hear of the end. */
+function isGonePeer(error: Error | undefined): boolean {
+  return ['ECONNRESET', 'EPIPE', 'ENOTCONN'].includes(errorCode(error) ?? '');
+}

@@ -1,0 +1,79 @@
+import { chmodSync, statSync } from 'node:fs';
+import { type Listener, type ServeOptions, type Socket, setImmediate, throwLater } from '@anyloop/core';
+import type { NodeServer, Status } from './internals.js';
+import { describe, statusOf } from './status.js';
+import { type HandleSettings, StreamHandle } from './stream-handle.js';
+
+/** The bits of `fchmod`'s argument. */
+const READABLE = 1;
+const WRITABLE = 2;
+
+/** Takes the place of libuv's listening handle under a real `net.Server`, and gives it `StreamHandle`s. */
+export class ListenerHandle {
+  readonly listener: Listener;
+  /** A pipe has none, which is how `server.address()` knows to give the path. */
+  readonly getsockname: ((out: object) => Status) | undefined;
+  /** Set by the server. */
+  onconnection!: (status: Status, handle?: StreamHandle) => void;
+  readonly #settings: HandleSettings;
+  #referenced = true;
+
+  /** Makes itself the handle of `server`, which starts to listen when its `_listen2` is called. */
+  constructor(server: NodeServer, listener: Listener, settings: Omit<HandleSettings, 'isPath'>) {
+    const { address } = listener;
+    this.listener = listener;
+    this.#settings = { ...settings, isPath: 'path' in address };
+    if ('path' in address) server._pipeName = address.path;
+    else this.getsockname = (out) => describe(address, out);
+    server._handle = this;
+  }
+
+  /** Feeds the server, and resolves once the listener is closed and the connections have ended. */
+  serve(options: ServeOptions): Promise<void> {
+    return this.listener.serve(this.#accept, options);
+  }
+
+  listen(): Status {
+    return 0;
+  }
+
+  hasRef(): boolean {
+    return this.#referenced;
+  }
+
+  ref(): void {
+    this.#referenced = true;
+    this.listener.ref();
+  }
+
+  unref(): void {
+    this.#referenced = false;
+    this.listener.unref();
+  }
+
+  fchmod(mode: number): Status {
+    const { path } = this.listener.address as { path: string };
+    try {
+      chmodSync(path, statSync(path).mode | (mode & READABLE ? 0o444 : 0) | (mode & WRITABLE ? 0o222 : 0));
+      return 0;
+    } catch (error) {
+      return statusOf(error);
+    }
+  }
+
+  close(callback?: () => void): void {
+    void this.listener.close();
+    if (callback) setImmediate(callback);
+  }
+
+  readonly #accept = (socket: Socket): Promise<void> =>
+    new Promise((resolve) => {
+      const handle = new StreamHandle(this.#settings, socket);
+      handle.onRelease = resolve;
+      try {
+        this.onconnection(0, handle);
+      } catch (error) {
+        throwLater(error);
+      }
+    });
+}
