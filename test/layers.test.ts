@@ -1,6 +1,6 @@
-// Biome's noImportCycles covers the files within a package. This covers what the packages may know of each other.
+// What the packages may know of each other, and the files of core. Biome's noImportCycles overlooks type imports.
 import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 
 const packages = join(import.meta.dirname, '../packages');
@@ -45,4 +45,33 @@ test('core knows no backend and no operating system', () => {
   const sources = sourcesOf('core');
   expect(sources.length).toBeGreaterThan(0);
   expect(sources.filter(({ text }) => forbidden.test(text)).map(({ name }) => name)).toEqual([]);
+});
+
+/** For each file of core, the files that it imports, types included. */
+function importsInCore() {
+  const importsOf = ({ name, text }) =>
+    [...text.matchAll(/(?:from |require\(|import\()'(\.[^']+)\.js'/g)].map(([, path]) =>
+      join(dirname(name), `${path}.ts`),
+    );
+  return new Map(sourcesOf('core').map((source) => [source.name, importsOf(source)]));
+}
+
+test('core has no import circle', () => {
+  const imports = importsInCore();
+  const [circles, visited] = [[], new Set()];
+  const visit = (name, path) => {
+    if (path.includes(name)) circles.push([...path.slice(path.indexOf(name)), name].join(' > '));
+    if (visited.has(name)) return;
+    visited.add(name);
+    for (const next of imports.get(name)) visit(next, [...path, name]);
+  };
+  for (const name of imports.keys()) visit(name, []);
+  expect([...imports.values()].flat().length).toBeGreaterThan(imports.size);
+  expect(circles).toEqual([]);
+});
+
+test('in core, only the files that put a loop together know the adapter', () => {
+  const isInAdapter = (name) => dirname(name) === 'adapter';
+  const users = [...importsInCore()].filter(([name, imported]) => !isInAdapter(name) && imported.some(isInAdapter));
+  expect(users.map(([name]) => name).sort()).toEqual(['index.ts', 'loop.ts']);
 });

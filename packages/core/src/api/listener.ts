@@ -17,7 +17,7 @@ export type ConnectionHandler = (socket: Socket, signal: AbortSignal) => unknown
 
 /** How `serve` handles errors, load and shutdown. */
 export interface ServeOptions {
-  /** Gets what handlers throw and what accepting fails with. By default, errors that no peer caused are printed. */
+  /** Gets what handlers throw and what accepting fails with. By default, all that the client did not cause is printed. */
   onError?: (error: unknown, socket?: Socket) => void;
   /** Closes the listener, and reaches the handlers. */
   signal?: AbortSignal;

@@ -9,7 +9,7 @@ export interface SocketOptions {
   keepAlive?: boolean | number;
   /** Resets the socket with `ETIMEDOUT` when no byte has moved for this many milliseconds. 0, the default, is never. */
   idleTimeout?: number;
-  /** A write that would queue more than this, and every later one, fails with `ENOBUFS`. Unlimited by default. */
+  /** Resets the socket with `ENOBUFS` when the kernel is full and more bytes than this wait. Unlimited by default. */
   maxQueuedBytes?: number;
   /** The kernel's send buffer, in bytes. */
   sendBufferSize?: number;
@@ -78,12 +78,12 @@ export interface Socket extends Resource, AsyncIterable<Buffer> {
   read(buffer: Uint8Array, options?: Options): Promise<number>;
   /**
    * Gives each chunk to `handler`, whose to keep it is, and waits for a promise that the handler returns.
-   * Resolves with `'end'` at the end of the stream and with `'closed'` on a local close.
+   * Resolves with `'end'` at the end of the stream and with `'closed'` on a local close. A local reset is `ECANCELED`.
    */
   receive(handler: (chunk: Buffer) => unknown, options?: Options): Promise<'end' | 'closed'>;
   /** Puts a copy of `bytes` back at the front of the stream. */
   unread(bytes: Uint8Array): void;
-  /** Sends every byte, in call order. Leave `data` unchanged until the promise settles. */
+  /** Sends every byte, in call order. Leave a buffer of more than 16 KiB unchanged until the promise settles. */
   write(data: WriteData, options?: Options): Promise<void>;
   /** Sends part of a file in its turn among the writes, and gives the count. */
   sendFile(file: File, options?: SendFileOptions): Promise<number>;
@@ -91,7 +91,7 @@ export interface Socket extends Resource, AsyncIterable<Buffer> {
   pipeTo(target: Socket, options?: Options): Promise<number>;
   /** Sends the end of the stream after what is queued. Reading goes on. */
   shutdown(): Promise<void>;
-  /** Sends what is queued and the end of the stream, then closes. Resets and rejects after 30 s without progress. */
+  /** Sends what is queued and the end of the stream, then closes. Rejects if bytes are known to be lost. */
   close(options?: Options): Promise<void>;
   /** Drops what is queued and closes at once. A TCP peer gets `ECONNRESET`. */
   reset(): Promise<void>;
