@@ -1,5 +1,5 @@
 import { constants } from 'node:fs';
-import type { Done, Handle, LoopPort, ReadDone, Result } from '@anyloop/core';
+import { type Done, type Handle, type LoopPort, type ReadDone, type Result, startTimeout } from '@anyloop/core';
 import { PosixFiles, Waker } from '@anyloop/posix';
 
 /** The functions and constants of native/files.cc. */
@@ -51,7 +51,7 @@ class FileRing {
     if (!this.hasStaged) return;
     this.hasStaged = this.addon.submitFileRequests(this.id) > 0;
     // The kernel is short of memory for the moment.
-    if (this.hasStaged) setTimeout(() => this.port.requestFlush(), 1).unref();
+    if (this.hasStaged) startTimeout(1, () => this.port.requestFlush());
   }
 
   close(): void {
@@ -85,13 +85,13 @@ export class RingFiles extends PosixFiles {
   }
 
   override open(path: string, flags: number, mode: number, done: Done): void {
-    super.open(path, flags, mode, (file) => {
+    super.open(path, flags, mode, (file, refusal) => {
       // The ring takes O_NONBLOCK at its word, and would answer EAGAIN where the disk is needed.
       if (file >= 0 && (flags & constants.O_NONBLOCK) === 0) {
         this.ring ??= this.openRing();
         this.onRing.add(file);
       }
-      done(file);
+      done(file, refusal);
     });
   }
 
@@ -101,12 +101,26 @@ export class RingFiles extends PosixFiles {
   }
 
   override write(file: Handle, bytes: Uint8Array, position: number, done: Done): void {
-    if (this.ringOf(file)?.start((ring, slot) => this.addon.writeFile(ring, slot, file, bytes, position), done)) return;
+    if (
+      this.ringOf(file)?.start(
+        (ring, slot) => this.addon.writeFile(ring, slot, file, bytes, position),
+        (result) => done(result),
+      )
+    )
+      return;
     super.write(file, bytes, position, done);
   }
 
   override sync(file: Handle, dataOnly: boolean, done: Done): void {
-    if (this.ringOf(file)?.start((ring, slot) => this.addon.syncFile(ring, slot, file, dataOnly), done)) return;
+    // Node's permission model has rules of its own for syncs, which it can apply only to its own calls.
+    const fileRing = process.permission ? undefined : this.ringOf(file);
+    if (
+      fileRing?.start(
+        (ring, slot) => this.addon.syncFile(ring, slot, file, dataOnly),
+        (result) => done(result),
+      )
+    )
+      return;
     super.sync(file, dataOnly, done);
   }
 

@@ -44,29 +44,30 @@ describe.runIf(process.platform === 'linux')('Unix datagrams', () => {
     expect(await peer.read(Buffer.alloc(9))).toMatchObject({ bytes: 3 });
   });
 
+  // Each replaces the file of the client's socket, so that the address which it sent from cannot be answered.
   test.each([
-    ['ENAMETOOLONG', 'x'.repeat(200)],
-    ['EPROTOTYPE', 'stream'],
-    ['ENOTDIR', 'file/x'],
-    ['ELOOP', 'loop'],
-  ])('an answer that fails with %s is not printed', async (code, name) => {
+    ['ENOENT', () => {}],
+    ['ECONNREFUSED', (path) => writeFileSync(path, '')],
+    ['EPROTOTYPE', (path, loop) => loop.listen({ path })],
+    ['ELOOP', (path) => symlinkSync('client', path)],
+  ])('%s is printed only if it is not about the sender', async (code, replace) => {
     const printed = vi.spyOn(console, 'error').mockImplementation(() => {});
     onTestFinished(() => printed.mockRestore());
     const [folder, loop] = [newFolder(), newLoop()];
-    await loop.listen({ path: join(folder, 'stream') });
-    writeFileSync(join(folder, 'file'), '');
-    symlinkSync('loop', join(folder, 'loop'));
-    const server = await loop.bind({ path: join(folder, 'server') });
-    const answer = new Promise((resolve) => {
-      void server.receive((data) => {
-        const sending = server.send(data, { path: join(folder, name) });
-        resolve(sending);
-        return sending;
-      });
+    const path = join(folder, 'client');
+    const [server, client] = await Promise.all([loop.bind({ path: join(folder, 'server') }), loop.bind({ path })]);
+    await Promise.all(['answer', 'forward'].map((text) => client.send(text, server.address)));
+    await client.close();
+    await replace(path, loop);
+    const sends: Promise<void>[] = [];
+    void server.receive((data, from) => {
+      sends.push(server.send(data, String(data) === 'answer' ? from : { path }));
+      return sends.at(-1);
     });
-    void server.send('?', server.address);
-    await expect(answer).rejects.toMatchObject({ code });
-    await new Promise(setImmediate);
-    expect(printed).not.toHaveBeenCalled();
+    await vi.waitFor(() => expect(printed).toHaveBeenCalled());
+    const [answer, forward] = await Promise.all(sends.map((send) => send.catch((error) => error)));
+    expect([answer.code, forward.code]).toEqual([code, code]);
+    expect(printed).toHaveBeenCalledOnce();
+    expect(printed.mock.calls[0][0]).toBe(forward);
   });
 });

@@ -40,7 +40,7 @@ async function scriptedFile(tryRead?: FileSystem['tryRead']) {
     return requests.splice(0).map(({ answer }) => answer);
   }
   const answer = async (call: string, result: number) => (await expectRequests(call))[0]?.(result);
-  return { file, expectRequests, answer };
+  return { loop, file, expectRequests, answer };
 }
 
 const outcomeOf = (promise: Promise<unknown>) =>
@@ -70,6 +70,17 @@ describe('writes', () => {
     await later;
   });
 
+  test('that fail in any order fail just the syncs that were waiting for them', async () => {
+    const { file, expectRequests, answer } = await scriptedFile();
+    const early = [file.write('a', 0), file.sync(), file.write('b', 10), file.sync()].map(outcomeOf);
+    const [first, second] = await expectRequests('write a@0', 'write b@10');
+    second?.(failureOf('ENOSPC'));
+    const late = outcomeOf(file.sync());
+    first?.(1);
+    await answer('fsync', 0);
+    expect(await Promise.all([...early, late])).toEqual(['ok', 'ok', 'ENOSPC', 'ENOSPC', 'ok']);
+  });
+
   test('run together unless they touch the same bytes', async () => {
     const { file, expectRequests } = await scriptedFile();
     for (const position of [0, 10, 1]) void file.write('ab', position);
@@ -78,6 +89,20 @@ describe('writes', () => {
     await expectRequests('write ab@1');
   });
 });
+
+test.each(['file', 'loop'] as const)(
+  'a failed close is unhandled if the %s is closed and nobody looks',
+  async (what) => {
+    const opened = await scriptedFile();
+    const listeners = process.listeners('unhandledRejection');
+    process.removeAllListeners('unhandledRejection');
+    onTestFinished(() => listeners.forEach((listener) => void process.on('unhandledRejection', listener)));
+    const unhandled = new Promise((resolve) => process.once('unhandledRejection', resolve));
+    void opened[what].close();
+    await opened.answer('close', failureOf('ENOSPC'));
+    expect(await unhandled).toMatchObject({ code: 'ENOSPC', syscall: 'close' });
+  },
+);
 
 describe('syncs', () => {
   test('that are asked for during one share the next, and hold up neither reads nor writes', async () => {

@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include <cstddef>
 #include <cstring>
 
 #include "anyloop/bind.h"
@@ -18,7 +19,27 @@ constexpr size_t kNameSize = sizeof(sockaddr_storage);
 
 // A message is a row of these in a table, a part of the payload, and a slot of `kNameSize` among the names.
 // With a segment size, it is several datagrams of that size, of which the last may be shorter.
-enum Column { kStart, kLength, kNameLength, kSegment, kTrafficClass, kColumns };
+// The last four columns hold this host's end of it as an IPv6 address, in which IPv4 is mapped, or zeros for none.
+enum Column { kStart, kLength, kNameLength, kSegment, kTrafficClass, kLocalHost, kColumns = kLocalHost + 4 };
+
+// Where a mapped address has its IPv4 part.
+constexpr size_t kMappedOffset = 12;
+
+// How a socket is told which IPv4 address a datagram came to, and how it says which one to send from.
+#ifdef IP_PKTINFO
+constexpr int kLocalIpv4Option = IP_PKTINFO;
+using LocalIpv4 = in_pktinfo;
+constexpr size_t kSourceOffset = offsetof(in_pktinfo, ipi_spec_dst);
+#else
+constexpr int kLocalIpv4Option = IP_RECVDSTADDR;  // The same number as IP_SENDSRCADDR
+using LocalIpv4 = in_addr;
+constexpr size_t kSourceOffset = 0;
+#endif
+#ifdef __APPLE__
+constexpr size_t kAskedOffset = offsetof(in_pktinfo, ipi_addr);
+#else
+constexpr size_t kAskedOffset = kSourceOffset;
+#endif
 
 #ifdef __linux__
 constexpr int kSegmentOption = 103, kCoalesceOption = 104;  // UDP_SEGMENT and UDP_GRO, which older headers lack
@@ -59,12 +80,11 @@ int ReceiveMessages(int fd, Message* messages, int count) {
 
 // The kernel's description of a batch, which points into the caller's arrays for the length of one call.
 struct Batch {
-  struct Control {
-    alignas(cmsghdr) char bytes[64];
-  };
+  static constexpr size_t kControlSize = 128;
   Message messages[kMostMessages];
   iovec parts[kMostMessages];
-  Control controls[kMostMessages];
+  alignas(cmsghdr) char controls[kMostMessages * kControlSize];
+  static_assert(sizeof controls >= platform::kRoomForDescriptors);
 
   bool Describe(Bytes payload, Bytes names, Ints table, size_t count) {
     if (count > kMostMessages || names.size < count * kNameSize || table.size < count * kColumns) return false;
@@ -83,11 +103,32 @@ struct Batch {
     return true;
   }
 
-  msghdr& WithControl(size_t index, socklen_t length) {
+  void SetControlLength(size_t index, size_t length) {
     msghdr& header = messages[index].msg_hdr;
-    header.msg_control = controls[index].bytes;
-    header.msg_controllen = length;
-    return header;
+    header.msg_control = &controls[index * kControlSize];
+    header.msg_controllen = static_cast<socklen_t>(length);
+  }
+
+  template <typename Value>
+  void AddControl(size_t index, int level, int type, const Value& value) {
+    const size_t used = messages[index].msg_hdr.msg_controllen;
+    SetControlLength(index, used + CMSG_SPACE(sizeof value));
+    auto* part =
+        static_cast<cmsghdr*>(std::memset(&controls[index * kControlSize + used], 0, CMSG_SPACE(sizeof value)));
+    part->cmsg_level = level;
+    part->cmsg_type = type;
+    part->cmsg_len = CMSG_LEN(sizeof value);
+    std::memcpy(CMSG_DATA(part), &value, sizeof value);
+  }
+
+  void AddSource(size_t index, const int32_t* words) {
+    in6_pktinfo ipv6{};
+    std::memcpy(&ipv6.ipi6_addr, words, sizeof ipv6.ipi6_addr);
+    if (IN6_IS_ADDR_UNSPECIFIED(&ipv6.ipi6_addr)) return;
+    if (!IN6_IS_ADDR_V4MAPPED(&ipv6.ipi6_addr)) return AddControl(index, IPPROTO_IPV6, IPV6_PKTINFO, ipv6);
+    char ipv4[sizeof(LocalIpv4)] = {};
+    std::memcpy(ipv4 + kSourceOffset, ipv6.ipi6_addr.s6_addr + kMappedOffset, sizeof(in_addr));
+    AddControl(index, IPPROTO_IP, kLocalIpv4Option, ipv4);
   }
 };
 
@@ -96,14 +137,9 @@ int32_t SendBatch(int32_t fd, Bytes payload, Bytes names, Ints table, int32_t co
   Batch batch;
   if (!batch.Describe(payload, names, table, count)) return -EINVAL;
   for (int32_t index = 0; index < count; index++) {
-    const uint16_t segment = static_cast<uint16_t>(table[index * kColumns + kSegment]);
-    if (segment == 0) continue;
-    batch.controls[index] = {};
-    cmsghdr* part = CMSG_FIRSTHDR(&batch.WithControl(index, CMSG_SPACE(sizeof segment)));
-    part->cmsg_level = IPPROTO_UDP;
-    part->cmsg_type = kSegmentOption;
-    part->cmsg_len = CMSG_LEN(sizeof segment);
-    std::memcpy(CMSG_DATA(part), &segment, sizeof segment);
+    const int32_t* row = &table[index * kColumns];
+    if (row[kSegment] != 0) batch.AddControl(index, IPPROTO_UDP, kSegmentOption, static_cast<uint16_t>(row[kSegment]));
+    batch.AddSource(index, &row[kLocalHost]);
   }
   return Uninterrupted([&] { return SendMessages(fd, batch.messages, count); });
 }
@@ -111,6 +147,7 @@ int32_t SendBatch(int32_t fd, Bytes payload, Bytes names, Ints table, int32_t co
 void ReadControl(msghdr& header, int32_t* row) {
   row[kSegment] = 0;
   row[kTrafficClass] = -1;
+  in6_addr asked{};
   // musl's CMSG_NXTHDR compares numbers of different signs.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wsign-compare"
@@ -120,14 +157,22 @@ void ReadControl(msghdr& header, int32_t* row) {
     if (is(IPPROTO_IP, kTosMessage)) row[kTrafficClass] = *CMSG_DATA(part);
     if (is(IPPROTO_IPV6, IPV6_TCLASS)) std::memcpy(&row[kTrafficClass], CMSG_DATA(part), sizeof(int32_t));
     if (is(IPPROTO_UDP, kCoalesceOption)) std::memcpy(&row[kSegment], CMSG_DATA(part), sizeof(int32_t));
+    if (is(IPPROTO_IPV6, IPV6_PKTINFO)) std::memcpy(&asked, CMSG_DATA(part), sizeof asked);
+    if (is(IPPROTO_IP, kLocalIpv4Option)) {
+      std::memset(asked.s6_addr + kMappedOffset - 2, 0xff, 2);
+      std::memcpy(asked.s6_addr + kMappedOffset, CMSG_DATA(part) + kAskedOffset, sizeof(in_addr));
+    }
   }
+  std::memcpy(&row[kLocalHost], &asked, sizeof asked);
 }
 
 // `slots` says where each message may go, and `arrived` gets what came. Gives the number of messages.
 int32_t ReceiveBatch(int32_t fd, Bytes payload, Bytes names, Ints slots, Ints arrived, int32_t count) {
   Batch batch;
   if (!batch.Describe(payload, names, slots, count) || arrived.size < slots.size) return -EINVAL;
-  for (int32_t index = 0; index < count; index++) batch.WithControl(index, sizeof(Batch::Control));
+  // Unix datagrams are received one at a time, and need room for all the descriptors that they may bring.
+  const size_t control_size = count == 1 ? platform::kRoomForDescriptors : Batch::kControlSize;
+  for (int32_t index = 0; index < count; index++) batch.SetControlLength(index, control_size);
   const int32_t result = Uninterrupted([&] { return ReceiveMessages(fd, batch.messages, count); });
   for (int32_t index = 0; index < result; index++) {
     msghdr& header = batch.messages[index].msg_hdr;
@@ -156,7 +201,9 @@ void ExportDatagrams(Napi::Object exports) {
   ExportConstant(exports, "NAME_LENGTH_COLUMN", kNameLength);
   ExportConstant(exports, "SEGMENT_COLUMN", kSegment);
   ExportConstant(exports, "TRAFFIC_CLASS_COLUMN", kTrafficClass);
+  ExportConstant(exports, "LOCAL_HOST_COLUMN", kLocalHost);
 
+  ExportConstant(exports, "IP_RECVLOCAL", kLocalIpv4Option);
   ExportConstant(exports, "UDP_SEGMENT", kSegmentOption);
   ExportConstant(exports, "UDP_GRO", kCoalesceOption);
   ExportConstant(exports, "SO_REUSEADDR_SHARED", kSharedPortOption);
@@ -177,6 +224,7 @@ void ExportDatagrams(Napi::Object exports) {
   ANYLOOP_EXPORT_CONSTANT(exports, IPV6_MULTICAST_HOPS);
   ANYLOOP_EXPORT_CONSTANT(exports, IPV6_MULTICAST_IF);
   ANYLOOP_EXPORT_CONSTANT(exports, IPV6_MULTICAST_LOOP);
+  ANYLOOP_EXPORT_CONSTANT(exports, IPV6_RECVPKTINFO);
   ANYLOOP_EXPORT_CONSTANT(exports, IPV6_RECVTCLASS);
   ANYLOOP_EXPORT_CONSTANT(exports, IPV6_TCLASS);
   ANYLOOP_EXPORT_CONSTANT(exports, IPV6_UNICAST_HOPS);

@@ -1,11 +1,12 @@
-// Closing a file on the thread pool and, on Linux, reading from the page cache without waiting for the disk.
+// What node:fs lacks for files: closing one so that no worker's end can cancel it and, on Linux, reading from the page
+// cache without waiting for the disk.
 #include "anyloop/bind.h"
 #include "anyloop/unix.h"
 #include "descriptors.h"
 #include "exports.h"
 
 #ifdef __linux__
-#include <fcntl.h>
+#include <signal.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #endif
@@ -48,6 +49,11 @@ int32_t CloseInBackground(Napi::Env env, int32_t file, Napi::Function on_closed)
   return 0;
 }
 
+int32_t ClearNonBlocking(int32_t file) {
+  const int flags = fcntl(file, F_GETFL);
+  return Checked(flags < 0 ? flags : fcntl(file, F_SETFL, flags & ~O_NONBLOCK));
+}
+
 #if defined(__linux__) && !defined(__ANDROID__)
 #define ANYLOOP_CACHED_READS
 
@@ -62,13 +68,22 @@ int32_t ReadAt(int32_t file, Slice bytes, int64_t position, bool may_wait) {
 // Only files that live in memory have seals. Unlike fstatfs, asking never reaches a network file system.
 int32_t Seals(int32_t file) { return Checked(fcntl(file, F_GET_SEALS)); }
 
+// Takes a read lease and gives it straight back. The kernel refuses one with EAGAIN while any process has the file open
+// for writing. A writer that comes in between is announced by a signal: SIGURG is ignored by default, unlike SIGIO.
+int32_t TryLease(int32_t file) {
+  if (fcntl(file, F_SETSIG, SIGURG) < 0 || fcntl(file, F_SETLEASE, F_RDLCK) < 0) return -errno;
+  return Checked(fcntl(file, F_SETLEASE, F_UNLCK));
+}
+
 #endif
 
 }  // namespace
 
 void ExportFiles(Napi::Object exports) {
   Export<CloseInBackground>(exports, "closeInBackground");
+  Export<ClearNonBlocking>(exports, "clearNonBlocking");
 #ifdef ANYLOOP_CACHED_READS
+  Export<TryLease>(exports, "tryLease");
   Export<ReadAt>(exports, "readAt");
   Export<Seals>(exports, "seals");
 #endif

@@ -1,3 +1,4 @@
+import { constants, fstatSync } from 'node:fs';
 import { release } from 'node:os';
 import {
   CURRENT_POSITION,
@@ -10,15 +11,17 @@ import {
 } from '@anyloop/core';
 import { type PosixAddon, posixAddon } from './addon.js';
 
-/** The call of native/files.cc that every system has. */
-interface BackgroundClose {
+/** The calls of native/files.cc that every system has. */
+interface FileCalls {
   closeInBackground(file: number, onClosed: () => void): Result;
+  clearNonBlocking(file: number): Result;
 }
 
 /** Those that only Linux has. */
-interface FileCalls {
+interface LinuxFileCalls {
   readAt(file: number, bytes: Uint8Array, start: number, length: number, position: number, mayWait: boolean): Result;
   seals(file: number): Result;
+  tryLease(file: number): Result;
 }
 
 /** What a file system, a kernel or a sandbox says when it cannot promise not to wait. */
@@ -27,26 +30,57 @@ const REFUSALS = new Set(['ENOTSUP', 'ENOSYS', 'EINVAL', 'EPERM'].map(failureOf)
 /** Node and Deno close the files that a worker's node:fs has opened when the worker ends. */
 const FS_LEAKS_FILES = 'bun' in process.versions;
 
+/** The files that this thread's loops have open for writing, and the identity of each once it has been asked for. */
+const writable = new Map<Handle, string | undefined>();
+
+function identityOf(file: Handle): string {
+  const { dev, ino } = fstatSync(file, { bigint: true });
+  return `${dev}:${ino}`;
+}
+
+function isWrittenByThisThread(file: Handle): boolean {
+  if (writable.size === 0) return false;
+  const wanted = identityOf(file);
+  for (const [other, known] of writable) {
+    const identity = known ?? identityOf(other);
+    writable.set(other, identity);
+    if (identity === wanted) return true;
+  }
+  return false;
+}
+
 /** Files on any Unix: on the thread pool, except that Linux can read what is cached without it. */
 export class PosixFiles extends ThreadPoolFiles {
-  private readonly posix: PosixAddon & BackgroundClose;
-  private readonly calls: FileCalls | undefined;
+  private readonly posix: PosixAddon & FileCalls & Partial<LinuxFileCalls>;
+  private readonly calls: LinuxFileCalls | undefined;
   /** The open files that refuse `RWF_NOWAIT`, and whether each lives in memory and so has no disk to wait for. */
   private readonly refusing = new Map<Handle, { inMemory: boolean }>();
 
   constructor(backend: string) {
     super();
     const addon = posixAddon(backend);
-    this.posix = addon as PosixAddon & BackgroundClose;
+    this.posix = addon as PosixAddon & FileCalls;
     // On these two kernels such a read can report the end of the file too early; see preadv2(2).
-    if ('readAt' in addon && !/^5\.(9|10)\./.test(release())) this.calls = addon as PosixAddon & FileCalls;
+    if ('readAt' in addon && !/^5\.(9|10)\./.test(release())) this.calls = addon as PosixAddon & LinuxFileCalls;
   }
 
   override open(path: string, flags: number, mode: number, done: Done): void {
-    super.open(path, flags, mode, (file) => {
-      if (FS_LEAKS_FILES && file >= 0) this.posix.adopt(file);
-      done(file);
+    super.open(path, flags, mode, (file, refusal) => {
+      if (file >= 0) {
+        if (FS_LEAKS_FILES) this.posix.adopt(file);
+        if (flags & (constants.O_WRONLY | constants.O_RDWR)) writable.set(file, undefined);
+        // The flag was only for the open itself. With it, io_uring would refuse to wait for the disk.
+        if ((flags & constants.O_NONBLOCK) === 0) this.posix.clearNonBlocking(file);
+      }
+      done(file, refusal);
     });
+  }
+
+  hasWriters(file: Handle): boolean {
+    const result = this.posix.tryLease?.(file);
+    if (result === 0 || result === WOULD_BLOCK) return result === WOULD_BLOCK;
+    // Only a file's owner gets a lease, and not on every file system.
+    return isWrittenByThisThread(file);
   }
 
   tryRead(file: Handle, bytes: Uint8Array, start: number, length: number, position: number): Result {
@@ -63,6 +97,7 @@ export class PosixFiles extends ThreadPoolFiles {
 
   override close(file: Handle, done: Done): void {
     this.refusing.delete(file);
+    writable.delete(file);
     if (FS_LEAKS_FILES) this.posix.disown(file);
     // It is the last close that may wait for the disk, and the addon's cannot be cancelled. So that one is left to it.
     const copy = this.closesOnThisThread ? this.posix.duplicate(file) : -1;

@@ -21,8 +21,8 @@ export class OverlappedFiles extends ThreadPoolFiles {
   }
 
   override open(path: string, flags: number, mode: number, done: Done): void {
-    super.open(path, flags, mode, (fd) => {
-      if (fd < 0 || flags & constants.O_WRONLY || this.port.closed) done(fd);
+    super.open(path, flags, mode, (fd, refusal) => {
+      if (fd < 0 || flags & constants.O_WRONLY || this.port.closed) done(fd, refusal);
       else this.addReader(fd, done);
     });
   }

@@ -55,9 +55,9 @@ export class SimDatagrams implements DatagramSystem {
     if (failure) return this.#process.traced('receive', socket, failure);
     const count = this.#process.machine.world.portion(Math.min(limit, socket.waiting));
     for (let index = 0; index < count; index++) {
-      const { bytes, from } = socket.receive();
+      const { bytes, from, asked } = socket.receive();
       this.#record('receive', socket, '←', from, bytes);
-      sink(bytes, 0, bytes.length, from);
+      sink(bytes, 0, bytes.length, from, asked);
     }
     return count || WOULD_BLOCK;
   }
@@ -69,8 +69,8 @@ export class SimDatagrams implements DatagramSystem {
     if (failure) return this.#process.traced('send', socket, failure);
     const count = this.#process.machine.world.portion(datagrams.length - first);
     for (let sent = 0; sent < count; sent++) {
-      const { bytes, to = socket.remote } = datagrams[first + sent] as OutgoingDatagram;
-      const refusal = to ? socket.send(bytes, to) : failureOf('EDESTADDRREQ');
+      const { bytes, to = socket.remote, source } = datagrams[first + sent] as OutgoingDatagram;
+      const refusal = to ? socket.send(bytes, to, source as string | undefined) : failureOf('EDESTADDRREQ');
       if (refusal || !to) return sent || this.#process.traced('send', socket, refusal);
       this.#record('send', socket, '→', { ...to }, bytes);
     }

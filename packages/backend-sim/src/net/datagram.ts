@@ -38,6 +38,8 @@ const MAX_UDP6 = 65_527;
 export interface Datagram {
   bytes: Uint8Array;
   from: Sender;
+  /** The unicast address that it was sent to. */
+  asked?: string;
 }
 
 /** A UDP datagram on its way. */
@@ -106,9 +108,9 @@ export class DatagramSocket extends KernelSocket {
     return datagram;
   }
 
-  send(bytes: Uint8Array, to: Address): Failure | 0 {
+  send(bytes: Uint8Array, to: Address, source?: string): Failure | 0 {
     const copy = copyOf(bytes, 0, bytes.length);
-    return 'path' in to ? this.#sendToPath(copy, to.path) : this.#sendUdp(copy, to);
+    return 'path' in to ? this.#sendToPath(copy, to.path) : this.#sendUdp(copy, to, source);
   }
 
   close(): void {
@@ -116,8 +118,8 @@ export class DatagramSocket extends KernelSocket {
     this.#unblockSenders();
   }
 
-  #enqueue(bytes: Uint8Array, from: Sender): void {
-    this.#queue.push({ bytes, from });
+  #enqueue(bytes: Uint8Array, from: Sender, asked?: string): void {
+    this.#queue.push({ bytes, from, asked });
     this.#charged += bytes.length + OVERHEAD;
     this.changed();
   }
@@ -151,7 +153,7 @@ export class DatagramSocket extends KernelSocket {
       target.#blockedSenders.add(this);
       return WOULD_BLOCK;
     }
-    target.#enqueue(bytes, this.local);
+    target.#enqueue(bytes, { ...this.local });
     return 0;
   }
 
@@ -162,7 +164,7 @@ export class DatagramSocket extends KernelSocket {
     return failureOf(isV6(ip) ? 'EAFNOSUPPORT' : 'ENETUNREACH');
   }
 
-  #sendUdp(bytes: Uint8Array, to: InetAddress): Failure | 0 {
+  #sendUdp(bytes: Uint8Array, to: InetAddress, chosenSource: string | undefined): Failure | 0 {
     const ip = canonical(to.host);
     const failure = this.#checkFamily(ip);
     if (failure) return failure;
@@ -188,7 +190,7 @@ export class DatagramSocket extends KernelSocket {
     }
     const way = machine.network.wayTo(machine, ip);
     if (typeof way === 'number') return way;
-    this.#launch(packetFrom(way.source, way.destination), way.target);
+    this.#launch(packetFrom(chosenSource ?? way.source, way.destination), way.target);
     return 0;
   }
 
@@ -223,9 +225,10 @@ export class DatagramSocket extends KernelSocket {
     return chosen ? [chosen] : [];
   }
 
-  #accept({ bytes, from, ecn }: Packet): void {
+  #accept({ bytes, from, to, ecn }: Packet): void {
     const sender = { host: asSeenFrom((this.local as InetAddress).host, from.host), port: from.port };
-    this.#enqueue(bytes, this.options.ecn === undefined ? sender : { ...sender, ecn });
+    const asked = isMulticast(to.host) || isBroadcast(to.host) ? undefined : to.host;
+    this.#enqueue(bytes, this.options.ecn === undefined ? sender : { ...sender, ecn }, asked);
   }
 
   #refused(): void {

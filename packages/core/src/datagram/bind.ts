@@ -5,11 +5,12 @@ import { Operation } from '../engine/operation.js';
 import { argumentError, orThrow } from '../errors.js';
 import { isIpLiteral, resolveName } from '../resolve.js';
 import type { BindSettings, DatagramSystem } from '../seam/datagrams.js';
-import { addressFrom, checkFlag, checkInteger } from '../validate.js';
-import { familyOf, reachable } from './destinations.js';
-import { settingsFrom } from './options.js';
-import { peerAt } from './peer.js';
+import { addressFrom, checkFlag, checkInteger, spellChecker } from '../validate.js';
+import { familyOf, peerAt, reachable } from './addresses.js';
+import { SETTING_NAMES, settingsFrom } from './settings.js';
 import { BoundSocket } from './socket.js';
+
+const checkSpelling = spellChecker(['remote', 'reusePort', 'reuseAddress', 'ipv6Only', ...SETTING_NAMES]);
 
 async function candidatesFor(engine: Engine, address: Address): Promise<Address[]> {
   return 'path' in address || isIpLiteral(address.host) ? [address] : resolveName(engine, address);
@@ -56,6 +57,7 @@ function remoteFrom(local: Address, given: Address): Address {
 /** `loop.bind`. */
 export async function bind(engine: Engine, options: BindOptions): Promise<DatagramSocket> {
   const local = addressFrom('options', options);
+  checkSpelling('options', options);
   const remote = options.remote === undefined ? undefined : remoteFrom(local, options.remote);
   const { reusePort = false, reuseAddress = false, ipv6Only = false } = options;
   const sharing = { reusePort, reuseAddress, ipv6Only };

@@ -1,34 +1,28 @@
-import type { Address, CodedError, Options } from '../api/common.js';
+import type { Address, Options } from '../api/common.js';
 import type { DatagramOptions, DatagramRead, DatagramReceiveOptions, DatagramSocket, Sender } from '../api/datagram.js';
 import type { Engine } from '../engine/engine.js';
 import { LoopResource } from '../engine/resource.js';
-import { admit, handled, rejected } from '../engine/wait.js';
+import { admit, handled } from '../engine/wait.js';
 import { argumentError, closedError, formatAddress, orThrow, systemError } from '../errors.js';
 import { ReactorWatch, Readiness } from '../readiness/readiness.js';
 import type { DatagramSystem } from '../seam/datagrams.js';
 import { WOULD_BLOCK } from '../seam/errno.js';
 import { READABLE, WRITABLE } from '../seam/reactor.js';
 import type { Handle } from '../seam/system.js';
-import { checkBytes, checkLimit, checkReadBuffer, checkType, isBytes } from '../validate.js';
-import { Read, Receive } from './consumers.js';
-import { Destinations, type Family, familyOf } from './destinations.js';
-import type { Endpoint } from './endpoint.js';
-import { Inbox } from './inbox.js';
-import { checkGroup, checkInterface, settingsFrom } from './options.js';
-import { Outbox } from './outbox.js';
+import { attachedLength, checkKeys, checkLimit, checkReadBuffer, checkType, spellChecker } from '../validate.js';
+import { Destinations } from './addresses.js';
+import { type Endpoint, Origin } from './endpoint.js';
+import { DatagramReader, Read, Receive } from './reader.js';
+import { groupFrom, interfaceFrom, SETTING_NAMES, settingsFrom } from './settings.js';
+import { blameReceiver, DatagramWriter, isExcused } from './writer.js';
 
-function bytesOf(data: Uint8Array | string): Uint8Array {
-  if (isBytes(data)) return data;
-  if (typeof data === 'string') return Buffer.from(data);
-  throw argumentError('ERR_INVALID_ARG_TYPE', 'data', 'a string, a Buffer or a Uint8Array', data);
-}
+const checkReceiveSpelling = spellChecker(['concurrency', 'onError']);
 
 /** What `loop.bind` gives. */
 export class BoundSocket extends LoopResource implements DatagramSocket, Endpoint {
-  readonly family: Family;
   readonly destinations: Destinations;
-  private readonly inbox: Inbox;
-  private readonly outbox: Outbox;
+  private readonly reader: DatagramReader;
+  private readonly writer: DatagramWriter;
   private ownReadiness: Readiness | undefined = undefined;
   private subscription: ReactorWatch | undefined = undefined;
   private closing: Promise<void> | undefined = undefined;
@@ -41,10 +35,9 @@ export class BoundSocket extends LoopResource implements DatagramSocket, Endpoin
     remote: Address | undefined,
   ) {
     super(engine);
-    this.family = familyOf(address);
-    this.destinations = new Destinations(engine, address, remote);
-    this.inbox = new Inbox(this);
-    this.outbox = new Outbox(this);
+    this.destinations = new Destinations(address, remote);
+    this.reader = new DatagramReader(this);
+    this.writer = new DatagramWriter(this);
     engine.setOwner(handle, this);
     this.register();
   }
@@ -53,51 +46,57 @@ export class BoundSocket extends LoopResource implements DatagramSocket, Endpoin
     return 'datagram';
   }
 
+  get sendsHeldByPeers(): number {
+    const { writer, destinations } = this;
+    return writer.refused.size > 0 && destinations.family === 'path' && !destinations.remote ? writer.size : 0;
+  }
+
   describe(): string {
     return formatAddress(this.address);
   }
 
   waitingFor(): string[] {
-    const { consumer } = this.inbox;
-    return [...(consumer ? [consumer.syscall] : []), ...(this.outbox.busy ? ['send'] : [])];
+    const { consumer } = this.reader;
+    return [...(consumer ? [consumer.syscall] : []), ...(this.writer.size > 0 ? ['send'] : [])];
   }
 
   send(data: Uint8Array | string, to?: Address, options?: Options): Promise<void> {
+    const replyTo = Origin.of(to, this);
     try {
-      const bytes = bytesOf(data);
+      if (typeof data !== 'string') attachedLength('data', data, 'a string, a Buffer or a Uint8Array');
       admit(options);
-      this.checkOpen('send');
-      return this.outbox.send(bytes, this.destinations.check(to), options);
+      return this.writer.send(data, this.destinationOf(to, replyTo), replyTo, options);
     } catch (error) {
-      // A peer can choose `to`, by sending from it, so an address that cannot be sent to is no mistake in the call.
-      const isUnreachable = to !== undefined && (error as CodedError).syscall === 'send';
-      return isUnreachable ? handled(Promise.reject(error)) : rejected(error);
+      const rejection = Promise.reject(blameReceiver(error, this, replyTo));
+      const lacksAddress = to === undefined && this.destinations.remote === undefined;
+      return isExcused(error, replyTo) && !lacksAddress ? handled(rejection) : rejection;
     }
   }
 
   trySend(data: Uint8Array, to?: Address): number | null {
-    checkBytes('data', data);
-    this.checkOpen('send');
-    const address = this.destinations.check(to);
-    if (address instanceof Promise) {
+    attachedLength('data', data);
+    const replyTo = Origin.of(to, this);
+    const address = this.destinationOf(to, replyTo);
+    if (address && 'isName' in address) {
       throw argumentError('ERR_INVALID_ARG_VALUE', 'to', 'an IP address, since trySend cannot wait for a lookup', to);
     }
-    const result = this.outbox.trySend(data, address);
+    const result = this.writer.trySend({ bytes: data, to: address, source: replyTo && Origin.askedBy(replyTo) });
     if (result === WOULD_BLOCK) {
       this.ownReadiness?.wouldBlock(WRITABLE);
       return null;
     }
-    orThrow(result, 'send', address ?? this.destinations.remote);
-    return data.length;
+    if (result > 0) return data.length;
+    throw blameReceiver(systemError(result, 'send', address ?? this.destinations.remote), this, replyTo);
   }
 
   async receive(handler: (data: Buffer, from: Sender) => unknown, options?: DatagramReceiveOptions): Promise<void> {
     checkType('handler', handler, 'function');
     admit(options);
+    checkReceiveSpelling('options', options ?? {});
     if (options?.concurrency !== undefined) checkLimit('concurrency', options.concurrency);
     if (options?.onError !== undefined) checkType('onError', options.onError, 'function');
     this.checkReadable('receive');
-    await new Receive(this.inbox, handler, options).start();
+    await new Receive(this.reader, handler, options).promise;
   }
 
   read(buffer: Uint8Array, options?: Options): Promise<DatagramRead> {
@@ -105,9 +104,9 @@ export class BoundSocket extends LoopResource implements DatagramSocket, Endpoin
       checkReadBuffer(buffer);
       admit(options);
       this.checkReadable('read');
-      // Only readiness refills the inbox, so a loop of these under a flood still gives way after each batch.
-      const read = this.inbox.takeInto(buffer);
-      return read ? Promise.resolve(read) : new Read(this.inbox, buffer, options).start();
+      // Only readiness refills the reader, so a loop of these under a flood still gives way after each batch.
+      const read = this.reader.takeInto(buffer);
+      return read ? Promise.resolve(read) : new Read(this.reader, buffer, options).promise;
     } catch (error) {
       return Promise.reject(error);
     }
@@ -116,18 +115,19 @@ export class BoundSocket extends LoopResource implements DatagramSocket, Endpoin
   tryRead(buffer: Uint8Array): DatagramRead | null {
     checkReadBuffer(buffer);
     this.checkReadable('read');
-    const error = this.inbox.fill();
+    const error = this.reader.fill();
     if (error) throw error;
-    const read = this.inbox.takeInto(buffer);
+    const read = this.reader.takeInto(buffer);
     if (read === null) this.ownReadiness?.wouldBlock(READABLE);
     return read;
   }
 
   setOptions(options: DatagramOptions): void {
-    const settings = settingsFrom(this.engine, this.family, options);
+    checkKeys('options', options, SETTING_NAMES);
+    const settings = settingsFrom(this.engine, this.destinations.family, options);
     this.checkOpen('setsockopt');
     // What was sent before the change leaves with the settings that it was sent under.
-    this.outbox.flush();
+    this.writer.flush();
     orThrow(this.calls.configure(this.handle, settings), 'setsockopt', this.address);
   }
 
@@ -142,13 +142,16 @@ export class BoundSocket extends LoopResource implements DatagramSocket, Endpoin
   close(): Promise<void> {
     if (this.closing) return this.closing;
     const { handle, engine } = this;
-    this.outbox.close();
     this.handle = -1;
-    this.inbox.close();
-    this.ownReadiness?.close();
-    engine.disown(handle);
     this.hold();
-    this.closing = Promise.resolve(engine.system.close(handle)).then(() => {
+    this.reader.close();
+    this.ownReadiness?.close();
+    this.closing = new Promise<void>((resolve) =>
+      this.writer.close(() => {
+        engine.disown(handle);
+        resolve(engine.system.close(handle));
+      }),
+    ).then(() => {
       this.release();
       this.unregister();
     });
@@ -156,7 +159,7 @@ export class BoundSocket extends LoopResource implements DatagramSocket, Endpoin
   }
 
   override flushAtExit(): void {
-    this.outbox.flush();
+    this.writer.flush();
   }
 
   readiness(): Readiness {
@@ -172,27 +175,37 @@ export class BoundSocket extends LoopResource implements DatagramSocket, Endpoin
   }
 
   knownEvents(): number {
-    return this.inbox.arrivals.length > 0 && !this.inbox.consumer ? READABLE : 0;
+    return this.reader.arrivals.length > 0 && !this.reader.consumer ? READABLE : 0;
   }
 
   blockedDirections(): number {
-    return (this.inbox.consumer ? READABLE : 0) | (this.outbox.blocked ? WRITABLE : 0);
+    return (this.reader.consumer ? READABLE : 0) | (this.writer.blocked ? WRITABLE : 0);
   }
 
   changed(): void {
+    if (this.handle < 0) return;
+    this.reader.refresh();
     this.ownReadiness?.refresh();
   }
 
-  private setMembership(member: boolean, group: string, networkInterface: string | undefined): void {
+  private destinationOf(to: Address | undefined, replyTo: Origin | undefined): Address | undefined {
+    this.checkOpen('send');
+    // Whatever a connected socket receives is from its peer, however the kernel spells that.
+    return replyTo && this.destinations.remote ? undefined : this.destinations.check(to);
+  }
+
+  private setMembership(member: boolean, givenGroup: string, givenInterface: string | undefined): void {
     const syscall = member ? 'addMembership' : 'dropMembership';
-    checkGroup(group);
-    if (networkInterface !== undefined) checkInterface('networkInterface', networkInterface);
+    const group = groupFrom(givenGroup);
+    const where = givenInterface === undefined ? undefined : interfaceFrom('networkInterface', givenInterface);
     this.engine.require('multicast', syscall);
     this.checkOpen(syscall);
-    if (familyOf({ host: group, port: 0 }) !== this.family) {
+    const { family } = this.destinations;
+    // An IPv6 socket hears IPv4 too, so the kernel decides whether it may join such a group.
+    if (family === 'path' || (family === 'ipv4' && group.includes(':'))) {
       throw systemError('EAFNOSUPPORT', syscall, this.address, `${group} is not of this socket's address family`);
     }
-    orThrow(this.calls.setMembership(this.handle, member, group, networkInterface), syscall, this.address);
+    orThrow(this.calls.setMembership(this.handle, member, group, where), syscall, this.address);
   }
 
   private checkOpen(syscall: string): void {
@@ -201,7 +214,7 @@ export class BoundSocket extends LoopResource implements DatagramSocket, Endpoin
 
   private checkReadable(syscall: string): void {
     this.checkOpen(syscall);
-    const { consumer } = this.inbox;
+    const { consumer } = this.reader;
     if (consumer) throw systemError('EBUSY', syscall, undefined, `a ${consumer.syscall} is waiting already`);
   }
 }

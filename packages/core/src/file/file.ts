@@ -2,24 +2,18 @@ import type { Options } from '../api/common.js';
 import type { File, FileStat } from '../api/file.js';
 import type { Engine } from '../engine/engine.js';
 import { LoopResource } from '../engine/resource.js';
-import { admit, handled, rejected, Wait, type WaitGroup } from '../engine/wait.js';
-import { argumentError, cancelledError, closedError, systemError } from '../errors.js';
+import { admit, rejected, Wait, type WaitGroup } from '../engine/wait.js';
+import { cancelledError, closedError, systemError } from '../errors.js';
 import { List } from '../list.js';
+import { Payload } from '../payload.js';
 import type { Failure } from '../seam/errno.js';
 import type { FileSystem } from '../seam/files.js';
 import type { Handle } from '../seam/system.js';
-import { checkBytes, checkFlag, checkInteger, checkObject, checkReadBuffer, isBytes } from '../validate.js';
+import { byteLengthOf, checkFlag, checkInteger, checkKeys, checkReadBuffer } from '../validate.js';
 import { Changes } from './changes.js';
 import { filesOf } from './file-system.js';
-import { Reader, type ReadSource } from './reads.js';
+import { FileReader, PendingRead, type ReadSource } from './reads.js';
 import { Syncs } from './syncs.js';
-
-function checkPieces(data: readonly Uint8Array[]): void {
-  if (!Array.isArray(data)) {
-    throw argumentError('ERR_INVALID_ARG_TYPE', 'data', 'a string, a Uint8Array or an array of Uint8Arrays', data);
-  }
-  for (const [index, piece] of data.entries()) checkBytes(`data[${index}]`, piece);
-}
 
 /** As `Promise.all`, but it waits for the rest after a failure too, since they still use the caller's data. */
 async function allOf(writes: Promise<void>[]): Promise<void> {
@@ -30,35 +24,39 @@ async function allOf(writes: Promise<void>[]): Promise<void> {
 export class OpenFile extends LoopResource implements File, ReadSource {
   readonly reads: WaitGroup<number> = new List();
   misses = 0;
-  private readonly files: FileSystem;
-  private readonly reader: Reader;
-  private readonly changes: Changes;
-  private readonly syncs: Syncs;
+  readonly files: FileSystem;
+  private readonly reader: FileReader;
+  private readonly changes = new Changes(this);
+  private readonly syncs = new Syncs(this);
   private pins = 0;
   private whenUnpinned: (() => void) | undefined;
-  private closing: Promise<void> | undefined = undefined;
+  /** Resolves once the file is closed, even if that failed. */
+  private closed: Promise<void> | undefined = undefined;
 
   constructor(
     engine: Engine,
-    /** -1 from the moment that `close` is called. */
-    public handle: Handle,
+    readonly descriptor: Handle,
     private readonly path: string,
     private readonly access: { readable: boolean; writable: boolean },
   ) {
     super(engine);
     this.files = filesOf(engine);
-    this.reader = Reader.of(engine);
-    this.changes = new Changes(this, this.files, handle);
-    this.syncs = new Syncs(this, this.files, handle);
+    this.reader = FileReader.of(engine);
     this.register();
+  }
+
+  /** The descriptor, or -1 from the moment that `close` is called. */
+  get handle(): Handle {
+    return this.closed ? -1 : this.descriptor;
+  }
+
+  /** Whether the file is open for writing, here or elsewhere. If so, pages that were lent to the kernel could change. */
+  get mayChange(): boolean {
+    return this.access.writable || this.closed !== undefined || (this.files.hasWriters?.(this.descriptor) ?? true);
   }
 
   get kind(): 'file' {
     return 'file';
-  }
-
-  get mayChange(): boolean {
-    return this.access.writable;
   }
 
   describe(): string {
@@ -66,7 +64,7 @@ export class OpenFile extends LoopResource implements File, ReadSource {
   }
 
   waitingFor(): string[] {
-    const waits = { read: this.reads.size > 0, write: this.changes.busy, sync: this.syncs.busy, close: this.closing };
+    const waits = { read: this.reads.size > 0, write: this.changes.busy, sync: this.syncs.busy, close: this.closed };
     return Object.entries(waits).flatMap(([name, waiting]) => (waiting ? [name] : []));
   }
 
@@ -76,7 +74,13 @@ export class OpenFile extends LoopResource implements File, ReadSource {
       checkInteger('position', position, 0, Number.MAX_SAFE_INTEGER - buffer.length);
       admit(options);
       this.checkOpen('read', this.access.readable, 'reading');
-      return this.reader.read(this, buffer, position, options);
+      const { changes, reader } = this;
+      if (!changes.busy || !changes.mayTouch(position, position + buffer.length)) {
+        return reader.read(this, buffer, position, options);
+      }
+      const read = new PendingRead(this, buffer, position, 0, options);
+      changes.afterEarlier(() => reader.proceed(read));
+      return read.promise;
     } catch (error) {
       return Promise.reject(error);
     }
@@ -84,19 +88,25 @@ export class OpenFile extends LoopResource implements File, ReadSource {
 
   write(data: Uint8Array | string | readonly Uint8Array[], position: number): Promise<void> {
     try {
-      const bytes = typeof data === 'string' ? Buffer.from(data) : data;
-      if (!isBytes(bytes)) return this.writePieces(bytes, position);
-      this.checkWritable(position, bytes.length);
-      return this.changes.write(bytes, position);
+      checkInteger('position', position, 0, Number.MAX_SAFE_INTEGER - byteLengthOf(data));
+      this.checkOpen('write', this.access.writable, 'writing');
+      let end = position;
+      const writePiece = (piece: Uint8Array | string): Promise<void> => {
+        if (piece.length === 0) return Promise.resolve();
+        const payload = new Payload(piece);
+        end += payload.length;
+        return this.changes.add(end - payload.length, payload);
+      };
+      return Array.isArray(data) ? allOf(data.map(writePiece)) : writePiece(data as Uint8Array | string);
     } catch (error) {
       // While the file is open, EBADF means the wrong access mode, which is a mistake in the call.
-      return this.handle < 0 ? rejected(error) : Promise.reject(error);
+      return this.closed ? rejected(error) : Promise.reject(error);
     }
   }
 
   sync(options?: { dataOnly?: boolean }): Promise<void> {
     try {
-      if (options !== undefined) checkObject('options', options);
+      if (options !== undefined) checkKeys('options', options, ['dataOnly']);
       const dataOnly = options?.dataOnly ?? false;
       checkFlag('dataOnly', dataOnly);
       this.checkOpen('fsync');
@@ -110,11 +120,10 @@ export class OpenFile extends LoopResource implements File, ReadSource {
 
   async stat(): Promise<FileStat> {
     this.checkOpen('fstat');
-    const { handle } = this;
     const wait = new Wait<FileStat>(this, 'fstat');
     this.pin();
     this.changes.afterEarlier(() =>
-      this.files.stat(handle, (result) => {
+      this.files.stat(this.descriptor, (result) => {
         if (typeof result === 'number') wait.reject(this.errorOf(result, 'fstat'));
         else wait.resolve(result);
         this.unpin();
@@ -126,26 +135,36 @@ export class OpenFile extends LoopResource implements File, ReadSource {
   async truncate(length: number): Promise<void> {
     checkInteger('length', length, 0);
     this.checkOpen('ftruncate', this.access.writable, 'writing');
-    await this.changes.truncate(length);
+    await this.changes.add(length);
   }
 
   close(): Promise<void> {
-    if (this.closing) return this.closing.catch(() => {});
-    const { handle } = this;
+    if (this.closed) return this.closed;
     const wait = new Wait<void>(this, 'close');
-    this.handle = -1;
-    this.closing = handled(wait.promise);
-    for (const read of this.reads.toArray()) read.reject(cancelledError('read'));
-    this.whenUnpinned = () =>
-      this.files.close(handle, (result) => {
-        const error = result < 0 ? this.errorOf(result, 'close') : undefined;
-        this.unregister(error);
-        if (error) wait.reject(error);
-        else wait.resolve();
-      });
+    this.closed = new Promise((resolve) => {
+      this.whenUnpinned = () =>
+        this.files.close(this.descriptor, (result) => {
+          const error = result < 0 ? this.errorOf(result, 'close') : undefined;
+          this.unregister(error);
+          if (error) wait.reject(error);
+          else wait.resolve();
+          resolve();
+        });
+    });
     this.pin();
+    for (const read of this.reads.toArray()) read.reject(cancelledError('read'));
     this.changes.afterEarlier(() => this.unpin());
-    return this.closing;
+    return wait.promise;
+  }
+
+  /** A network file system may report lost writes only now. The loop would drop that error, so it is left unhandled. */
+  override closeWithLoop(): Promise<void> {
+    void this.close();
+    return this.closed as Promise<void>;
+  }
+
+  override flushAtExit(): void {
+    this.changes.flushAtExit();
   }
 
   errorOf(failure: Failure, syscall: string): Error {
@@ -160,26 +179,9 @@ export class OpenFile extends LoopResource implements File, ReadSource {
     if (--this.pins === 0) this.whenUnpinned?.();
   }
 
-  private writePieces(pieces: readonly Uint8Array[], position: number): Promise<void> {
-    checkPieces(pieces);
-    const length = pieces.reduce((sum, piece) => sum + piece.length, 0);
-    this.checkWritable(position, length);
-    let end = position;
-    const writes = pieces.map((piece) => {
-      end += piece.length;
-      return this.changes.write(piece, end - piece.length, true);
-    });
-    return allOf(writes);
-  }
-
-  private checkWritable(position: number, length: number): void {
-    checkInteger('position', position, 0, Number.MAX_SAFE_INTEGER - length);
-    this.checkOpen('write', this.access.writable, 'writing');
-  }
-
   /** Systems differ in their code for the wrong access mode, so it is refused here. */
   private checkOpen(syscall: string, allowed = true, use = ''): void {
-    if (this.handle < 0) throw closedError(syscall, 'file');
+    if (this.closed) throw closedError(syscall, 'file');
     if (!allowed) throw systemError('EBADF', syscall, { path: this.path }, `the file is not open for ${use}`);
   }
 }

@@ -2,7 +2,7 @@
 import type { File } from '../api/file.js';
 import type { Engine } from '../engine/engine.js';
 import { Operation } from '../engine/operation.js';
-import { argumentError, orThrow } from '../errors.js';
+import { argumentError, systemError } from '../errors.js';
 import type { Result } from '../seam/errno.js';
 import type { Done, FileSystem } from '../seam/files.js';
 import { checkInteger, checkType } from '../validate.js';
@@ -15,11 +15,17 @@ function checkPath(name: string, path: string): void {
   if (path.includes('\0')) throw argumentError('ERR_INVALID_ARG_VALUE', name, 'a path without null bytes', path);
 }
 
-async function request(engine: Engine, syscall: string, path: string, start: (files: FileSystem, done: Done) => void) {
-  return orThrow(await new Promise<Result>((done) => start(filesOf(engine), done)), syscall, { path });
+type Start = (files: FileSystem, done: Done) => void;
+
+function request(engine: Engine, syscall: string, path: string, start: Start): Promise<Result> {
+  return new Promise((resolve, reject) =>
+    start(filesOf(engine), (result, refusal) =>
+      result < 0 ? reject(refusal ?? systemError(result, syscall, { path })) : resolve(result),
+    ),
+  );
 }
 
-async function change(engine: Engine, syscall: string, path: string, start: (files: FileSystem, done: Done) => void) {
+async function change(engine: Engine, syscall: string, path: string, start: Start): Promise<void> {
   await new Operation<Result>(engine, syscall, { path }).settleWith(request(engine, syscall, path, start));
 }
 

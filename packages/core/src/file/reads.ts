@@ -1,14 +1,11 @@
 import type { Options } from '../api/common.js';
 import { copyBytes, currentLength } from '../bytes.js';
 import type { Engine } from '../engine/engine.js';
-import type { LoopResource } from '../engine/resource.js';
 import { GroupedWait, type WaitGroup } from '../engine/wait.js';
 import { detachedError } from '../errors.js';
 import { Queue } from '../queue.js';
-import { type Failure, type Result, WOULD_BLOCK } from '../seam/errno.js';
-import type { FileSystem } from '../seam/files.js';
-import type { Handle } from '../seam/system.js';
-import { filesOf, LARGEST_TRANSFER } from './file-system.js';
+import { type Result, WOULD_BLOCK } from '../seam/errno.js';
+import { type FileOwner, LARGEST_TRANSFER } from './file-system.js';
 
 /** Cached reads give way to timers and sockets after this many bytes, which take about a millisecond. */
 const BUDGET = 4 * 1024 * 1024;
@@ -21,20 +18,15 @@ const MOST_UNDER_WAY = 64;
 const COLD_MISSES = 8;
 const COLD_PROBE = 32;
 
-/** A file, as its reads see it. */
-export interface ReadSource extends LoopResource {
-  readonly handle: Handle;
+/** What a file keeps for its reads. */
+export interface ReadSource extends FileOwner {
   readonly reads: WaitGroup<number>;
-  /** How many reads in a row the cache has not answered. Belongs to `Reader`. */
+  /** How many reads in a row the cache has not answered. */
   misses: number;
-  errorOf(failure: Failure, syscall: string): Error;
-  /** The handle must stay open from `pin` to `unpin`. */
-  pin(): void;
-  unpin(): void;
 }
 
 /** A read that could not finish at once. */
-class PendingRead extends GroupedWait<number> {
+export class PendingRead extends GroupedWait<number> {
   readonly length: number;
 
   constructor(
@@ -70,23 +62,20 @@ class PendingRead extends GroupedWait<number> {
   }
 }
 
-const readers = new WeakMap<Engine, Reader>();
+const readers = new WeakMap<Engine, FileReader>();
 
 /** All of a loop's file reads: from the cache on this thread while the budget lasts, and otherwise from the disk. */
-export class Reader {
-  private readonly files: FileSystem;
+export class FileReader {
   private budget = BUDGET;
   private readonly overBudget = new Queue<PendingRead>();
   private readonly uncached = new Queue<PendingRead>();
   private underWay = 0;
 
-  private constructor(private readonly engine: Engine) {
-    this.files = filesOf(engine);
-  }
+  private constructor(private readonly engine: Engine) {}
 
-  static of(engine: Engine): Reader {
-    if (!readers.has(engine)) readers.set(engine, new Reader(engine));
-    return readers.get(engine) as Reader;
+  static of(engine: Engine): FileReader {
+    if (!readers.has(engine)) readers.set(engine, new FileReader(engine));
+    return readers.get(engine) as FileReader;
   }
 
   read(file: ReadSource, buffer: Uint8Array, position: number, options: Options | undefined): Promise<number> {
@@ -100,15 +89,15 @@ export class Reader {
       return Promise.resolve(result);
     }
     const read = new PendingRead(file, buffer, position, Math.max(result, 0), options);
-    if (result > 0) this.proceed(read);
-    else this.afterTrying(read, result);
+    if (result > 0) return this.proceed(read);
+    this.afterTrying(read, result);
     return read.promise;
   }
 
   private tryRead(file: ReadSource, buffer: Uint8Array, start: number, length: number, position: number): Result {
     // A miss is not free: it starts the disk on that one range, where a batch of reads would have started it once.
     const isWorthTrying = file.misses < COLD_MISSES || file.misses % COLD_PROBE === 0;
-    const result = isWorthTrying ? this.files.tryRead?.(file.handle, buffer, start, length, position) : undefined;
+    const result = isWorthTrying ? file.files.tryRead?.(file.descriptor, buffer, start, length, position) : undefined;
     if (result === undefined || result === WOULD_BLOCK) {
       file.misses++;
       return WOULD_BLOCK;
@@ -118,7 +107,8 @@ export class Reader {
     return result;
   }
 
-  private proceed(read: PendingRead): Promise<number> {
+  /** Goes on with `read` as far as the cache and the budget allow, and leaves the rest for later. */
+  proceed(read: PendingRead): Promise<number> {
     while (read.isWanted()) {
       if (this.budget <= 0) {
         if (this.overBudget.length === 0) this.engine.clock.defer(this.renewBudget);
@@ -153,7 +143,7 @@ export class Reader {
     const { file } = read;
     this.underWay++;
     file.pin();
-    this.files.read(file.handle, read.nextLength, read.position + read.filled, (result, bytes) => {
+    file.files.read(file.descriptor, read.nextLength, read.position + read.filled, (result, bytes) => {
       if (read.isWanted()) {
         if (result > 0) copyBytes(bytes, 0, result, read.buffer, read.filled);
         read.advance(result);

@@ -1,27 +1,20 @@
 import type { Wait } from '../engine/wait.js';
 import type { Task } from '../seam/backend.js';
-import type { FileSystem } from '../seam/files.js';
-import type { Handle } from '../seam/system.js';
-import type { ReadSource } from './reads.js';
+import type { FileOwner } from './file-system.js';
 
 /**
  * A file's syncs, one at a time: the kernel reports lost data only once, so of two at once one could wrongly succeed.
- * All that are asked for meanwhile share the next.
+ * All that are asked for in one turn, or while one is under way, share the next.
  */
 export class Syncs implements Task {
   scheduled = false;
   private waiting: Wait<void>[] = [];
   private dataOnly = true;
   private underWay = false;
-  /** Whether the last sync served several callers, so that the next should wait for the end of the turn. */
-  private shared = false;
+  /** After a failure the kernel may have dropped the data, and would report success. So every later sync fails too. */
   private failure: Error | undefined = undefined;
 
-  constructor(
-    private readonly file: Pick<ReadSource, 'engine' | 'errorOf' | 'pin' | 'unpin'>,
-    private readonly files: FileSystem,
-    private readonly handle: Handle,
-  ) {}
+  constructor(private readonly file: FileOwner) {}
 
   get busy(): boolean {
     return this.underWay || this.waiting.length > 0;
@@ -31,25 +24,22 @@ export class Syncs implements Task {
   add(wait: Wait<void>, dataOnly: boolean): void {
     if (this.waiting.push(wait) === 1) this.file.pin();
     this.dataOnly &&= dataOnly;
-    if (this.underWay) return;
-    if (this.shared || this.scheduled) this.file.engine.turns.schedule(this);
-    else this.flush();
+    if (!this.underWay) this.file.engine.turns.schedule(this);
   }
 
   flush(): void {
-    const { waiting, dataOnly } = this;
+    const { file, waiting, dataOnly } = this;
     this.waiting = [];
     this.dataOnly = true;
-    this.shared = waiting.length > 1;
     if (this.failure) {
       this.settle(waiting);
       return;
     }
     this.underWay = true;
-    this.files.sync(this.handle, dataOnly, (result) => {
-      if (result < 0) this.failure = this.file.errorOf(result, dataOnly ? 'fdatasync' : 'fsync');
+    file.files.sync(file.descriptor, dataOnly, (result, refusal) => {
+      if (result < 0) this.failure = refusal ?? file.errorOf(result, dataOnly ? 'fdatasync' : 'fsync');
       this.underWay = false;
-      if (this.waiting.length > 0) this.file.engine.turns.schedule(this);
+      if (this.waiting.length > 0) file.engine.turns.schedule(this);
       this.settle(waiting);
     });
   }

@@ -1,11 +1,16 @@
 import fs from 'node:fs';
 import type { FileStat } from '../api/file.js';
 import { Scratch } from '../scratch.js';
-import { type Failure, failureOf, type Result } from '../seam/errno.js';
+import { type Failure, failureOf, type Result, WOULD_BLOCK } from '../seam/errno.js';
 import { CURRENT_POSITION, type Done, type FileSystem, type ReadDone } from '../seam/files.js';
 import type { Handle } from '../seam/system.js';
 
 type NodeError = NodeJS.ErrnoException | null;
+
+const { O_RDONLY, O_RDWR, O_DIRECTORY, O_NONBLOCK = 0 } = fs.constants;
+
+/** Node takes no length that passes 32 bits. */
+const LARGEST_SYNC_WRITE = 2 ** 30;
 
 const scratch = new Scratch();
 
@@ -15,8 +20,9 @@ function resultOf(error: NodeError, value = 0): Result {
   return error.errno !== undefined && error.errno < 0 ? error.errno : failureOf(error.code ?? 'UNKNOWN');
 }
 
-function answering(done: Done): (error: NodeError) => void {
-  return (error) => done(resultOf(error));
+/** An error without a number, such as a denial by Node's permission model, is passed on as it is. */
+function answering(done: Done): (error: NodeError, value?: number) => void {
+  return (error, value) => done(resultOf(error, value), error && error.errno === undefined ? error : undefined);
 }
 
 function offsetOf(position: number): number | null {
@@ -32,7 +38,13 @@ export class ThreadPoolFiles implements FileSystem {
 
   open(path: string, flags: number, mode: number, done: Done): void {
     // Node closes what a worker has opened this way when the worker ends.
-    fs.open(path, flags, mode, (error, fd) => done(resultOf(error, fd)));
+    const open = (bits: number, then: Done) => fs.open(path, bits, mode, answering(then));
+    // Without O_NONBLOCK, a FIFO would hold a thread of the pool until its other end is opened, perhaps for ever.
+    open(flags | O_NONBLOCK, (file, refusal) => {
+      // Only a regular file answers so, while the kernel takes back another process's lease, which has a time limit.
+      if (file === WOULD_BLOCK) open(flags, done);
+      else done(file, refusal);
+    });
   }
 
   read(file: Handle, length: number, position: number, done: ReadDone): void {
@@ -89,11 +101,17 @@ export class ThreadPoolFiles implements FileSystem {
   }
 
   syncDirectory(path: string, done: Done): void {
-    const { O_RDONLY, O_RDWR, O_DIRECTORY } = fs.constants;
     // Windows has no O_DIRECTORY, and flushes only what is open for writing.
     fs.open(path, O_DIRECTORY === undefined ? O_RDWR : O_RDONLY | O_DIRECTORY, (openError, fd) => {
-      if (openError) done(resultOf(openError));
-      else fs.fsync(fd, (syncError) => this.close(fd, () => done(resultOf(syncError))));
+      if (openError) answering(done)(openError);
+      else fs.fsync(fd, (syncError) => this.close(fd, () => answering(done)(syncError)));
     });
+  }
+
+  changeAtExit(file: Handle, position: number, bytes?: Uint8Array): void {
+    if (bytes === undefined) fs.ftruncateSync(file, position);
+    for (let at = 0; bytes && at < bytes.length; ) {
+      at += fs.writeSync(file, bytes, at, Math.min(bytes.length - at, LARGEST_SYNC_WRITE), position + at);
+    }
   }
 }

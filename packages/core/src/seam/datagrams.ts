@@ -10,14 +10,25 @@ export interface BindSettings {
   ipv6Only: boolean;
 }
 
+/**
+ * Which of the host's addresses a datagram was sent to, in any form that suits the driver. The loop only hands it back
+ * with a reply, and sees that it is the same as another by `===`.
+ */
+export type LocalHost = unknown;
+
 /** One datagram to send. `to` is missing on a connected socket. */
 export interface OutgoingDatagram {
   readonly bytes: Uint8Array;
   readonly to: Address | undefined;
+  /** The address to send it from, if that is still possible. */
+  readonly source?: LocalHost;
 }
 
-/** Takes one whole datagram, whose bytes are lent only for the call. It runs no user code. */
-export type DatagramSink = (bytes: Uint8Array, start: number, length: number, from: Sender) => void;
+/**
+ * Takes one whole datagram, whose bytes are lent only for the call. It runs no user code. A driver that has the
+ * `replySource` capability gives `asked` for a socket that is bound to every address.
+ */
+export type DatagramSink = (bytes: Uint8Array, start: number, length: number, from: Sender, asked?: LocalHost) => void;
 
 /**
  * Non-blocking calls on datagram sockets, which the reactor watches. Each moves a batch, by whatever means the system

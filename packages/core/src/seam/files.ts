@@ -5,8 +5,11 @@ import type { Handle } from './system.js';
 /** The position that means "where the descriptor's own offset is", for a file adopted as a stream. */
 export const CURRENT_POSITION = -1;
 
-/** Gets an operation's outcome, once, and never before the call that started it has returned. */
-export type Done<T = Result> = (result: T) => void;
+/**
+ * Gets an operation's outcome, once, and never before the call that started it has returned. A failure that is the
+ * runtime's refusal, and not the system's, comes with the runtime's own error, which the caller then gets.
+ */
+export type Done<T = Result> = (result: T, refusal?: Error) => void;
 
 /** Gets a read's count or failure. The bytes start at index 0, and are lent only for the call. */
 export type ReadDone = (result: Result, bytes: Uint8Array) => void;
@@ -31,4 +34,8 @@ export interface FileSystem {
   rename(from: string, to: string, done: Done): void;
   remove(path: string, done: Done): void;
   syncDirectory(path: string, done: Done): void;
+  /** Whether anyone is known to have the file open for writing. Without it, `sendFile` always copies. */
+  hasWriters?(file: Handle): boolean;
+  /** Writes, or without `bytes` truncates, before it returns. It is used only once the process is leaving. */
+  changeAtExit?(file: Handle, position: number, bytes?: Uint8Array): void;
 }

@@ -19,6 +19,7 @@ import { type Segmenting, Transmitter } from './transmitter.js';
 
 /** The BSDs refuse a datagram that is longer than the socket's buffer, which starts at a few kilobytes. */
 const SMALLEST_BUFFER = 128 * 1024;
+const WILDCARDS = ['0.0.0.0', '::', '::ffff:0.0.0.0'];
 const NO_BUFFERS = failureOf('ENOBUFS');
 
 interface SocketState extends Segmenting {
@@ -51,7 +52,8 @@ export class PosixDatagrams implements DatagramSystem {
       return (
         sockets.share(fd, address, settings) ||
         (isUdp && settings.reuseAddress && sockets.setInteger(fd, addon.SOL_SOCKET, addon.SO_REUSEADDR_SHARED, 1)) ||
-        sockets.bind(fd, address)
+        sockets.bind(fd, address) ||
+        this.askForLocalHosts(fd, family)
       );
     });
   }
@@ -78,6 +80,17 @@ export class PosixDatagrams implements DatagramSystem {
     const result = transmitter.send(handle, this.stateOf(handle), datagrams, first);
     // That is how the BSDs say that a Unix socket's receiver has no room. Linux means a datagram too long to allocate.
     return result === NO_BUFFERS && process.platform !== 'linux' && this.isUnix(handle) ? WOULD_BLOCK : result;
+  }
+
+  /** On a socket that is bound to every address, has the kernel tell which one each datagram came to. */
+  private askForLocalHosts(fd: Handle, family: number): 0 {
+    const { sockets, addon } = this;
+    const bound = sockets.addressOf(fd, 'local');
+    if (typeof bound === 'number' || !('host' in bound) || !WILDCARDS.includes(bound.host)) return 0;
+    // A sandbox may refuse, and the kernel then chooses the address that replies leave from.
+    if (family === addon.AF_INET) sockets.setInteger(fd, addon.IPPROTO_IP, addon.IP_RECVLOCAL, 1);
+    else sockets.setInteger(fd, addon.IPPROTO_IPV6, addon.IPV6_RECVPKTINFO, 1);
+    return 0;
   }
 
   /** Asks for coalesced receives, and says whether sends can be segmented: a kernel that cannot would not refuse. */

@@ -1,7 +1,7 @@
 import type { DatagramSink, Handle, InetAddress, Result, Sender } from '@anyloop/core';
 import type { Sockaddr } from '../sockaddr.js';
 import type { DatagramAddon } from './addon.js';
-import { type Batch, SLOT_SIZE } from './batch.js';
+import { type Batch, LOCAL_HOST_WORDS, SLOT_SIZE } from './batch.js';
 
 const ECN_BITS = 3;
 
@@ -13,6 +13,7 @@ export class Receiver {
   /** The last IP sender's `sockaddr` and host. Writing a host out costs more than the rest of a datagram does. */
   private readonly lastName: Int32Array;
   private lastHost = '';
+  private lastAsked: Int32Array | undefined = undefined;
 
   constructor(
     private readonly addon: DatagramAddon,
@@ -52,14 +53,35 @@ export class Receiver {
       const end = start + length;
       const segment = table[row + SEGMENT_COLUMN] || length;
       const trafficClass = table[row + TRAFFIC_CLASS_COLUMN] as number;
+      const asked = this.askedAt(row + addon.LOCAL_HOST_COLUMN);
       do {
         const from = this.senderOf(index, table[row + NAME_LENGTH_COLUMN] as number);
-        sink(payload, start, Math.min(segment, end - start), trafficClass < 0 ? from : withEcn(from, trafficClass));
+        sink(
+          payload,
+          start,
+          Math.min(segment, end - start),
+          trafficClass < 0 ? from : withEcn(from, trafficClass),
+          asked,
+        );
         datagrams++;
         start += segment;
       } while (start < end);
     }
     return messages < 0 ? messages : datagrams;
+  }
+
+  /** The local address that a message came to, if the kernel told. It is one object for as long as it stays the same. */
+  private askedAt(start: number): Int32Array | undefined {
+    const { table } = this.batch;
+    let changes = 0;
+    for (let word = 0; word < LOCAL_HOST_WORDS; word++) {
+      changes |= (table[start + word] as number) ^ (this.lastAsked?.[word] ?? 0);
+    }
+    if (changes !== 0) {
+      const words = table.slice(start, start + LOCAL_HOST_WORDS);
+      this.lastAsked = words.some(Boolean) ? words : undefined;
+    }
+    return this.lastAsked;
   }
 
   private senderOf(index: number, length: number): Sender {

@@ -1,7 +1,7 @@
 import { type Address, failureOf, type Handle, type OutgoingDatagram, type Result } from '@anyloop/core';
 import type { Sockaddr } from '../sockaddr.js';
 import type { DatagramAddon } from './addon.js';
-import type { Batch } from './batch.js';
+import { type Batch, LOCAL_HOST_WORDS } from './batch.js';
 
 /** The kernel's limits on one segmented message. */
 const MOST_SEGMENTS = 64;
@@ -14,6 +14,8 @@ const TOO_LONG = failureOf('EMSGSIZE');
 const NO_OFFLOAD = failureOf('EIO');
 /** What it fails with when a segment would have to be fragmented. */
 const SEGMENT_REFUSALS = [failureOf('EINVAL'), TOO_LONG, NO_OFFLOAD];
+/** What sending from an address fails with if it is a broadcast or multicast one, or no longer this host's. */
+const SOURCE_REFUSALS = ['EINVAL', 'EADDRNOTAVAIL', 'ENETUNREACH'].map(failureOf);
 
 /** What has been learned of a socket's paths. */
 export interface Segmenting {
@@ -43,17 +45,24 @@ export class Transmitter {
   }
 
   send(fd: Handle, socket: Segmenting, datagrams: readonly OutgoingDatagram[], first: number): Result {
-    const { payload, names, table } = this.batch;
-    const messages = this.pack(datagrams, first, socket.longestSegment);
-    if (messages < 0) return messages;
-    const sent = this.addon.sendBatch(fd, payload, names, table, messages);
-    if (sent > 0) return this.totals[sent - 1] as number;
+    let sent = this.attempt(fd, datagrams, first, socket.longestSegment);
+    if (sent > 0) return sent;
 
-    const segment = table[this.addon.SEGMENT_COLUMN] as number;
-    if (segment === 0 || !SEGMENT_REFUSALS.includes(sent)) return sent;
-    const singly = this.send(fd, { longestSegment: 0 }, datagrams, first);
-    if (singly > 0) socket.longestSegment = sent === NO_OFFLOAD ? 0 : segment - 1;
-    return singly;
+    const segment = this.batch.table[this.addon.SEGMENT_COLUMN] as number;
+    if (segment > 0 && SEGMENT_REFUSALS.includes(sent)) {
+      const longest = sent === NO_OFFLOAD ? 0 : segment - 1;
+      sent = this.attempt(fd, datagrams, first, 0);
+      if (sent > 0) socket.longestSegment = longest;
+    }
+    const { bytes, to, source } = datagrams[first] as OutgoingDatagram;
+    return source && SOURCE_REFUSALS.includes(sent) ? this.attempt(fd, [{ bytes, to }], 0, 0) : sent;
+  }
+
+  private attempt(fd: Handle, datagrams: readonly OutgoingDatagram[], first: number, longestSegment: number): Result {
+    const { payload, names, table } = this.batch;
+    const messages = this.pack(datagrams, first, longestSegment);
+    const sent = messages < 0 ? messages : this.addon.sendBatch(fd, payload, names, table, messages);
+    return sent > 0 ? (this.totals[sent - 1] as number) : sent;
   }
 
   /** Fills the batch, and gives the number of messages, or why the first datagram cannot be one. */
@@ -63,7 +72,7 @@ export class Transmitter {
     let messages = 0;
     let used = 0;
     for (let next = first; next < datagrams.length && messages < MOST_MESSAGES && used < ENOUGH_BYTES; messages++) {
-      const { bytes, to } = datagrams[next] as OutgoingDatagram;
+      const { bytes, to, source } = datagrams[next] as OutgoingDatagram;
       const nameLength = bytes.length > payload.length - used ? TOO_LONG : this.putName(messages, to);
       if (nameLength < 0) return messages || nameLength;
       const count = bytes.length <= longestSegment ? segmentsFrom(datagrams, next) : 1;
@@ -78,6 +87,9 @@ export class Transmitter {
       table[row + LENGTH_COLUMN] = used - start;
       table[row + NAME_LENGTH_COLUMN] = nameLength;
       table[row + SEGMENT_COLUMN] = count > 1 ? bytes.length : 0;
+      for (let word = 0; word < LOCAL_HOST_WORDS; word++) {
+        table[row + this.addon.LOCAL_HOST_COLUMN + word] = (source as Int32Array | undefined)?.[word] ?? 0;
+      }
       this.totals[messages] = next - first;
     }
     return messages;
@@ -104,14 +116,14 @@ export class Transmitter {
 
 /** How many datagrams from `first` on can be one message: all as long as the first, but for a shorter last one. */
 function segmentsFrom(datagrams: readonly OutgoingDatagram[], first: number): number {
-  const { bytes, to } = datagrams[first] as OutgoingDatagram;
+  const { bytes, to, source } = datagrams[first] as OutgoingDatagram;
   const size = bytes.length;
   const most = Math.min(datagrams.length - first, MOST_SEGMENTS, Math.floor(LARGEST_MESSAGE / size));
   let count = 1;
   while (count < most) {
     const next = datagrams[first + count] as OutgoingDatagram;
     const { length } = next.bytes;
-    if (length === 0 || length > size || !isSamePeer(to, next.to)) break;
+    if (length === 0 || length > size || next.source !== source || !isSamePeer(to, next.to)) break;
     count++;
     if (length < size) break;
   }

@@ -1,6 +1,7 @@
 import { rejectsWith } from '../../toolkit/assertions.js';
 import { suite } from '../../toolkit/suite.js';
 import { datagramAddresses, unixDatagrams } from './addresses.js';
+import { datagramGuarantees, slowReceivers } from './guarantees.js';
 import { udp } from './helpers.js';
 import { datagramReceiving } from './receiving.js';
 import { datagramSending } from './sending.js';
@@ -12,4 +13,12 @@ const missing = suite('datagrams', (it) => {
 });
 
 /** The cases on datagram sockets. */
-export const datagrams = [...datagramAddresses, ...datagramSending, ...datagramReceiving, ...unixDatagrams, ...missing];
+export const datagrams = [
+  ...datagramAddresses,
+  ...datagramSending,
+  ...datagramReceiving,
+  ...datagramGuarantees,
+  ...unixDatagrams,
+  ...slowReceivers,
+  ...missing,
+];

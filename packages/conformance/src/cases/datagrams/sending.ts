@@ -18,7 +18,6 @@ const sendAndExit = program<InetAddress>('send a datagram and exit', async (t, t
 
 const failUnawaited = program('leave failing sends unawaited', async (t) => {
   const socket = await udp(t);
-  void socket.send(Buffer.alloc(LARGEST + 1), socket.address);
   void socket.send('a', { host: LOOPBACK, port: 0 });
   await socket.close();
   void socket.send('a', socket.address);
@@ -104,7 +103,7 @@ export const datagramSending = suite(
     it('an aborted send is withdrawn, and transferred data fails its own send', async (t) => {
       const [sender, receiver] = await udpPair(t);
       const controller = new AbortController();
-      const data = new Uint8Array(4);
+      const data = new Uint8Array(20_000);
       const aborted = sender.send('aborted', receiver.address, { signal: controller.signal });
       const detached = sender.send(data, receiver.address);
       const kept = sender.send('kept', receiver.address);
@@ -180,7 +179,7 @@ export const datagramSending = suite(
       assert.deepEqual(await nextTexts(receiver, 2), ['last words', 'and after them']);
     });
 
-    it('a send that fails unawaited does not end the process', { guests: true }, async (t) => {
+    it('an unawaited send that cannot reach its receiver does not end the process', { guests: true }, async (t) => {
       await t.spawn(failUnawaited, undefined).finished();
     });
   },

@@ -99,12 +99,12 @@ export const fileWriting = suite('file writes', (it) => {
 
   it('transferred data fails its own write, and the sync that was to cover it', async (t) => {
     const file = await fileWith(t, '');
-    const data = new Uint8Array(2);
-    const [before, broken, after] = [file.write('ab', 0), file.write(data, 2), file.write('ef', 4)];
+    const data = new Uint8Array(20_000);
+    const [before, broken, after] = [file.write('ab', 0), file.write(data, 2), file.write('ef', 20_002)];
     const sync = file.sync();
     structuredClone(data.buffer, { transfer: [data.buffer] });
     await Promise.all([before, after, ...[broken, sync].map((each) => rejectsWith(each, 'ERR_BUFFER_DETACHED'))]);
-    assert.equal(String(await contentOf(t)), 'ab\0\0ef');
+    assert.equal(String(await contentOf(t)), `ab${'\0'.repeat(20_000)}ef`);
   });
 
   it("closing the loop finishes its files' writes", async (t) => {
