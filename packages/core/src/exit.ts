@@ -15,6 +15,8 @@ class LastDeliveries {
   private poll: DeliveryPoll | undefined = undefined;
   /** The progress at which the last wait ended. Waiting again is of use only if something has happened since. */
   private givenUpAt = Number.NaN;
+  /** Whether a peer has stalled, and what has been done about it. */
+  private stall: 'none' | 'seen' | 'discarding' = 'none';
 
   constructor(private readonly engine: Engine) {}
 
@@ -22,6 +24,8 @@ class LastDeliveries {
     if (this.poll !== undefined) return;
     const { progress, patience } = this.survey();
     if (patience === 0 || progress === this.givenUpAt) return;
+    this.stall = this.stall === 'seen' ? 'discarding' : 'none';
+    if (this.stall === 'discarding') for (const engine of loops.keys()) discardUnwantedInput(engine);
     this.engine.clock.hold(true);
     this.poll = new DeliveryPoll(this.engine, () => this.check());
     this.poll.again();
@@ -41,10 +45,13 @@ class LastDeliveries {
     if (stalled >= patience) {
       this.givenUpAt = progress;
       this.stop();
-      return;
+    } else if (stalled >= STALL && this.stall === 'none') {
+      // Input may be thrown away only if the program still has nothing to do, which a new 'beforeExit' will show.
+      this.stall = 'seen';
+      this.stop();
+    } else {
+      poll.again();
     }
-    if (stalled >= STALL) for (const engine of loops.keys()) discardUnwantedInput(engine);
-    poll.again();
   }
 
   /** Gives a number that changes whenever a peer takes bytes, and how long the rest are worth waiting for. */
@@ -58,7 +65,8 @@ class LastDeliveries {
       const undelivered = stream.channel && !stream.ownRare?.peerGone ? stream.undelivered() : 0;
       const isInDoubt = undelivered < 0 && stream.hasSentEnd && stream.reader.outcome === undefined;
       if (undelivered <= 0 && !isInDoubt) continue;
-      if (isInDoubt) stream.reader.discardInput();
+      // Only the peer's own end can settle the doubt.
+      if (isInDoubt) stream.reader.startReceiving();
       progress -= undelivered;
       const isWanted = stream.referenced && this.engine.referenced && !isInDoubt;
       patience = Math.max(patience, isWanted ? PATIENCE : SHORT_PATIENCE);

@@ -6,6 +6,12 @@ const MOST_SPARE_BLOCKS = 16;
 /** Below this length, a loop over an ASCII string beats the call that encodes it. */
 const LONGEST_TEXT_LOOP = 24;
 
+/** Writes `text`, which is `length` bytes long in UTF-8. */
+function copyText(text: string, length: number, target: Buffer, at: number): void {
+  if (length > LONGEST_TEXT_LOOP || length !== text.length) target.write(text, at, length);
+  else for (let index = 0; index < length; index++) target[at + index] = text.charCodeAt(index);
+}
+
 /** Memory that small writes are copied into, side by side, and sent from. Each `put` needs `hasRoomFor` its length. */
 export class Block {
   readonly bytes: Buffer;
@@ -15,14 +21,14 @@ export class Block {
 
   /** A block with an `outbox` goes back there once all its bytes are sent. */
   constructor(
-    size: number,
+    private readonly size: number,
     readonly outbox?: Outbox,
   ) {
     this.bytes = Buffer.allocUnsafeSlow(size);
   }
 
   hasRoomFor(length: number): boolean {
-    return this.used + length <= this.bytes.length;
+    return this.used + length <= this.size;
   }
 
   /** Takes `length` bytes for the caller to fill, and gives where they start. */
@@ -38,8 +44,7 @@ export class Block {
     const { bytes } = this;
     const start = this.take(length);
     if (typeof data !== 'string') setBytes.call(bytes, data, start);
-    else if (length > LONGEST_TEXT_LOOP || length !== data.length) bytes.write(data, start, length);
-    else for (let index = 0; index < length; index++) bytes[start + index] = data.charCodeAt(index);
+    else copyText(data, length, bytes, start);
     return start;
   }
 

@@ -60,6 +60,10 @@ export class FileChannel implements Channel {
     return this.calls.write(bytes, start, length);
   }
 
+  trySend(bytes: Uint8Array, length: number): Result {
+    return this.calls.write(bytes, 0, length);
+  }
+
   shutdown(): Result {
     return failureOf('ENOTSUP');
   }

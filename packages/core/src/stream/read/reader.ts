@@ -222,7 +222,7 @@ export class Reader implements Task {
     if (this.flow === 'receiving') this.flow = this.stream.channel?.stopReceiving() === false ? 'stopping' : 'idle';
   }
 
-  private startReceiving(): void {
+  startReceiving(): void {
     if (this.flow !== 'idle') return;
     const { channel } = this.stream;
     if (channel === undefined || this.suspension !== undefined || this.outcome !== undefined) return;

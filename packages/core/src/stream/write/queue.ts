@@ -25,6 +25,7 @@ export class WriteQueue {
 
   /** Queues `data`, which is `length` bytes long, and gives the entry that it went into. */
   add(data: Uint8Array | string, length: number, wait: WriteWait | undefined): Entry {
+    if (this.extendTail(data, length, wait)) return this.tail as Entry;
     this.size += length;
     const isText = typeof data === 'string';
     if (length === 0 || length > (isText ? BLOCK_SIZE : LARGEST_COPIED)) {
@@ -32,12 +33,19 @@ export class WriteQueue {
     }
     const block = this.congested ? this.privateBlockFor(length) : this.outbox.blockFor(length);
     const start = block.put(data, length);
+    return this.append(new Entry(block.bytes, start, start + length, wait, block));
+  }
+
+  /** Copies `data` to the end of the last entry, if that has the same wait and room after it. Gives whether it did. */
+  extendTail(data: Uint8Array | string, length: number, wait: WriteWait | undefined): boolean {
     const { tail } = this;
-    if (tail === undefined || tail.block !== block || tail.end !== start || tail.wait !== wait) {
-      return this.append(new Entry(block.bytes, start, start + length, wait, block));
-    }
-    tail.end = start + length;
-    return tail;
+    if (tail === undefined || tail.wait !== wait || length > LARGEST_COPIED) return false;
+    const { block, end } = tail;
+    if (block === undefined || block.used !== end || !block.hasRoomFor(length)) return false;
+    block.put(data, length);
+    tail.end = end + length;
+    this.size += length;
+    return true;
   }
 
   append(entry: Entry): Entry {

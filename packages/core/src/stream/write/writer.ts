@@ -78,19 +78,16 @@ export class Writer extends WriteQueue implements Task {
 
   /** Throws the error that refuses further writes, if there is one. */
   checkWritable(syscall: string): void {
-    this.failure ??= this.stream.failure;
-    if (this.failure !== undefined) throw this.failure;
-    if (this.shutdown !== undefined)
-      throw systemError('EPIPE', syscall, undefined, 'the write side has been shut down');
+    if ((this.failure ?? this.stream.failure ?? this.shutdown) !== undefined) throw this.refusal(syscall);
   }
 
   /** Queues `data`, which is `length` bytes long. Comes after `checkWritable`. */
   write(data: WriteData, length: number, options: Options | undefined): Promise<void> {
     const { shared } = this;
     this.stream.engine.counters.writes++;
-    if (shared === undefined || options !== undefined || shared.settled) return this.writeAnew(data, length, options);
-    this.addData(data, length, shared);
-    return offer(shared);
+    const joinsLast = shared !== undefined && options === undefined && !Array.isArray(data);
+    if (joinsLast && this.extendTail(data as Uint8Array | string, length, shared)) return offer(shared);
+    return this.writeAnew(data, length, options);
   }
 
   enqueue(job: Job): Entry {
@@ -152,7 +149,7 @@ export class Writer extends WriteQueue implements Task {
       const copy = Buffer.from(bytes.subarray(0, BLOCK_SIZE));
       this.pacedBytes = copy.length;
       this.reportedWritten = stream.bytesWritten + copy.length;
-      this.write(copy, copy.length, { ref: true }).catch(() => {});
+      this.write(copy, copy.length, undefined);
       return copy.length;
     }
     const result = channel.trySend(bytes, length);
@@ -203,10 +200,15 @@ export class Writer extends WriteQueue implements Task {
     this.wake();
   }
 
+  private refusal(syscall: string): Error {
+    this.failure ??= this.stream.failure;
+    return this.failure ?? systemError('EPIPE', syscall, undefined, 'the write side has been shut down');
+  }
+
   private writeAnew(data: WriteData, length: number, options: Options | undefined): Promise<void> {
     this.wake();
     if (options === undefined) {
-      this.shared = new WriteWait(this.stream, 'write');
+      if (this.shared?.settled !== false) this.shared = new WriteWait(this.stream, 'write');
       this.addData(data, length, this.shared);
       return offer(this.shared);
     }
