@@ -452,6 +452,10 @@ importers:
         version: 8.23.4
 
   packages/native:
+    dependencies:
+      '@anyloop/core':
+        specifier: 0.1.0
+        version: link:../core
     devDependencies:
       cmake-js:
         specifier: ^8.0.0

@@ -8,7 +8,7 @@ const packages = join(import.meta.dirname, '../packages');
 /** A package may import only from those with a lower number. */
 function layerOf(folder) {
   const layers = {
-    core: 0,
+    core: -1,
     native: 0,
     posix: 1,
     'node-net': 1,

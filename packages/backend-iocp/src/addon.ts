@@ -1,6 +1,5 @@
-import { join } from 'node:path';
-import { backendUnavailable, type Handle } from '@anyloop/core';
-import { ADDON_REMEDY, loadAddon } from '@anyloop/native';
+import type { Handle } from '@anyloop/core';
+import { requireAddon } from '@anyloop/native';
 
 /** A count, a handle or 0 on success; otherwise the negated Win32 error, which `portable` translates. */
 export type Win32Result = number;
@@ -87,14 +86,10 @@ export interface Addon extends Readonly<Record<Constant, number>> {
   startFileRead: Start<[length: number, position: number]>;
 }
 
-/** Set by `requireAddon`, which comes before all else that a driver does. */
+/** Set by `prepareAddon`, which comes before all else that a driver does. */
 export let addon: Addon;
 
-/** Loads the addon once, or says why the backend is unavailable. */
-export function requireAddon(): void {
-  try {
-    addon ??= loadAddon<Addon>(join(__dirname, '..'), 'iocp');
-  } catch (error) {
-    throw backendUnavailable('iocp', `its addon did not load: ${(error as Error).message}`, ADDON_REMEDY, error);
-  }
+/** Loads the addon, or says why the backend is unavailable. */
+export function prepareAddon(): void {
+  addon = requireAddon('iocp', __dirname, 'iocp');
 }

@@ -11,7 +11,7 @@ import {
   type ProactorDriver,
   SEAM_VERSION,
 } from '@anyloop/core';
-import { requireAddon } from './addon.js';
+import { prepareAddon } from './addon.js';
 import { adopt, inspect } from './descriptors.js';
 import { OverlappedFiles } from './files/overlapped-files.js';
 import { connectPipe, listenOnPipe, openPipePair } from './pipes/named-pipes.js';
@@ -50,7 +50,7 @@ function open(loop: LoopPort): ProactorDriver {
   if (process.platform !== 'win32') {
     throw backendUnavailable('iocp', `it needs Windows, and this is ${process.platform}`, "Use the 'auto' backend.");
   }
-  requireAddon();
+  prepareAddon();
   const port = new CompletionPort(loop);
   const datagrams = new Datagrams(port);
   return {

@@ -16,7 +16,7 @@ import {
 import { inetAddress, NetChannel } from './channels/net-channel.js';
 import type { Dispatcher } from './dispatcher.js';
 import { failureFrom } from './failures.js';
-import { asPipeName, closeSparingOthers, identify, isTooLong } from './socket-file.js';
+import { closerOf, isTooLong, nameToBind } from './socket-file.js';
 
 /** Node accepts whether or not it is asked to, so connections wait here. Beyond this many, or the backlog, they are reset. */
 const LEAST_BACKLOG = 4096;
@@ -38,14 +38,15 @@ export async function listen(
 ): Promise<AcceptChannel | Failure> {
   if ('path' in address && isTooLong(address.path)) return failureOf('ENAMETOOLONG');
   const { backlog, ipv6Only, reusePort } = settings;
-  const where = 'path' in address ? { path: asPipeName(address.path) } : { ...address, ipv6Only, reusePort };
+  const where = 'path' in address ? { path: nameToBind(address.path) } : { ...address, ipv6Only, reusePort };
   const server = createServer({ allowHalfOpen: true, highWaterMark: 1, pauseOnConnect: true }).unref();
   try {
     // Without `exclusive`, a cluster worker would share its primary's socket.
     await once(server.listen({ ...where, backlog, exclusive: true }), 'listening');
   } catch (error) {
     // libuv turns the ENOENT of a missing directory into EACCES.
-    const missing = 'path' in address && errorCode(error) === 'EACCES' && !existsSync(dirname(address.path));
+    const missing =
+      'path' in address && errorCode(error) === 'EACCES' && !process.permission && !existsSync(dirname(address.path));
     return missing ? failureOf('ENOENT') : failureFrom(error, 'EINVAL');
   }
   if ('path' in address) return new NetAcceptChannel(dispatcher, server, address, settings);
@@ -58,18 +59,18 @@ class NetAcceptChannel implements AcceptChannel, Task {
   readonly handle = -1;
   events!: AcceptEvents;
   scheduled = false;
-  private readonly fileIdentity: string | undefined;
+  private readonly closeServer: () => void;
   private readonly arrivals = new Queue<Arrival>();
   private failure: Failure | 0 = 0;
   private accepting = false;
 
   constructor(
     private readonly dispatcher: Dispatcher,
-    private readonly server: Server,
+    server: Server,
     readonly address: Address,
     private readonly settings: ListenSettings,
   ) {
-    if ('path' in address) this.fileIdentity = identify(address.path);
+    this.closeServer = 'path' in address ? closerOf(server, address.path) : () => server.close();
     server.on('connection', (socket) => this.onConnection(socket.unref()));
     server.on('error', (error) => {
       this.failure = failureFrom(error);
@@ -88,9 +89,7 @@ class NetAcceptChannel implements AcceptChannel, Task {
 
   close(): void {
     this.accepting = false;
-    const close = () => void this.server.close();
-    if ('path' in this.address) closeSparingOthers(this.address.path, this.fileIdentity, close);
-    else close();
+    this.closeServer();
     while (this.arrivals.length > 0) refuse(this.arrivals.shift() as Arrival);
   }
 

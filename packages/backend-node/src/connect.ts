@@ -62,8 +62,11 @@ export function connect(
 
 /** Node has no `socketpair`, so two sockets meet at a path that nobody else can enter, or on Windows guess. */
 export async function connectPair(dispatcher: Dispatcher): Promise<[Channel, Channel]> {
-  const directory = process.platform === 'win32' ? undefined : mkdtempSync(join(tmpdir(), 'anyloop-'));
-  const path = directory ? join(directory, 'pair') : `\\\\.\\pipe\\anyloop-${randomUUID()}`;
+  // A private folder keeps others from connecting first. Node's permission model allows sockets where it forbids folders.
+  const prefix = process.platform === 'win32' ? '\\\\.\\pipe\\anyloop-' : join(tmpdir(), 'anyloop-');
+  const mayMakeFolder = process.platform !== 'win32' && process.permission?.has('fs.write', tmpdir()) !== false;
+  const directory = mayMakeFolder ? mkdtempSync(prefix) : undefined;
+  const path = directory ? join(directory, 'pair') : prefix + randomUUID();
   const server = createServer();
   let client: Socket | undefined;
   try {

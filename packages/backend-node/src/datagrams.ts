@@ -1,6 +1,5 @@
 import { createSocket, type Socket, type SocketOptions } from 'node:dgram';
 import { once } from 'node:events';
-import { isIPv6 } from 'node:net';
 import {
   type Address,
   type BindSettings,
@@ -32,7 +31,8 @@ const LEAST_SEND_BUFFER = 64 * 1024;
 const UNSUPPORTED = failureOf('ENOTSUP');
 
 /** Hosts are IP literals already. Answering at once makes `send` reach the kernel inside the call. */
-const noLookup: SocketOptions['lookup'] = (host, _options, callback) => callback(null, host, isIPv6(host) ? 6 : 4);
+const noLookup: SocketOptions['lookup'] = (host, _options, callback) =>
+  callback(null, host, host.includes(':') ? 6 : 4);
 
 /** A `dgram.Socket`, and what it has received that the loop has not taken. */
 class UdpSocket implements Task {
@@ -160,7 +160,13 @@ class UdpSocket implements Task {
 
 async function bind({ host, port }: InetAddress, settings: BindSettings): Promise<Socket> {
   const { reuseAddress: reuseAddr, reusePort, ipv6Only } = settings;
-  const options = { type: isIPv6(host) ? 'udp6' : 'udp4', reuseAddr, reusePort, ipv6Only, lookup: noLookup } as const;
+  const options = {
+    type: host.includes(':') ? 'udp6' : 'udp4',
+    reuseAddr,
+    reusePort,
+    ipv6Only,
+    lookup: noLookup,
+  } as const;
   const socket = createSocket(options).unref();
   try {
     const listening = once(socket, 'listening');

@@ -4,6 +4,7 @@ import { connect, connectPair } from './connect.js';
 import { NodeDatagrams } from './datagrams.js';
 import type { Dispatcher } from './dispatcher.js';
 import { outcomeOf } from './failures.js';
+import { removeSocketFiles } from './socket-file.js';
 
 const [major = 0, minor = 0] = process.versions.node.split('.').map(Number);
 const LINUX = process.platform === 'linux';
@@ -35,6 +36,7 @@ export function createDriver(dispatcher: Dispatcher): ProactorDriver {
     system: datagrams,
     reactor: datagrams,
     datagrams: UDP ? datagrams : undefined,
+    exit: removeSocketFiles,
     close: () => dispatcher.close(),
   };
 }

@@ -22,5 +22,9 @@ export function attempt(call: () => void): Failure | 0 {
 
 /** Waits for an asynchronous call of Node's, and gives its value or its failure. */
 export function outcomeOf<T>(call: Promise<T>): Promise<T | Failure> {
-  return call.catch((error) => failureFrom(error, 'EINVAL'));
+  return call.catch((error) => {
+    // No failure number could say which permission of Node's is missing.
+    if (errorCode(error) === 'ERR_ACCESS_DENIED') throw error;
+    return failureFrom(error, 'EINVAL');
+  });
 }

@@ -18,6 +18,7 @@ const lacking: Partial<Record<BackendName, (keyof Capabilities)[]>> = {
     'bufferSizes',
     'unixDatagrams',
     'ecn',
+    'replySource',
     'descriptors',
     'adopt',
     'handOver',

@@ -2,13 +2,34 @@ import type { Address, InetAddress } from './api/common.js';
 import type { Engine } from './engine/engine.js';
 import type { Operation } from './engine/operation.js';
 
+/** An IPv6 socket writes an IPv4 address after this prefix, which makes it a "mapped" one. */
+export const MAPPED_PREFIX = '::ffff:';
+
 let net: typeof import('node:net') | undefined;
+
+/** Loaded late, as is node:dns: each takes longer to load than all of this package. */
+function loadNet(): typeof import('node:net') {
+  net ??= require('node:net') as typeof import('node:net');
+  return net;
+}
 
 /** Whether `host` is an IP address rather than a name. */
 export function isIpLiteral(host: string): boolean {
-  // Loaded late, as is node:dns: each takes longer to load than all of this package.
-  net ??= require('node:net') as typeof import('node:net');
-  return net.isIP(host) !== 0;
+  // Node refuses a zone with a character such as _, which the name of an interface may have.
+  return loadNet().isIP(host) !== 0 || loadNet().isIPv6(host.replace(/%.+/, ''));
+}
+
+/** An IP literal as the kernel writes it, but without its zone, and as plain IPv4 if it is a mapped one. */
+export function canonicalIp(host: string): string {
+  if (!host.includes(':')) return host;
+  const { address } = new (loadNet().SocketAddress)({ address: host.split('%')[0], family: 'ipv6' });
+  return address.startsWith(MAPPED_PREFIX) && address.includes('.') ? address.slice(MAPPED_PREFIX.length) : address;
+}
+
+/** An IP literal, as plain IPv4 if it is a mapped one. */
+export function unmapped(host: string): string {
+  const ip = canonicalIp(host);
+  return ip.includes(':') ? host : ip;
 }
 
 async function lookUp(host: string): Promise<string[]> {

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
+import { backendUnavailable } from '@anyloop/core';
 
 export { mayHaveSeccompFilter } from './seccomp.js';
 
@@ -8,9 +9,12 @@ function usesMusl(): boolean {
     process.arch === 'arm64'
       ? ['/lib/ld-linux-aarch64.so.1', '/lib/ld-musl-aarch64.so.1']
       : ['/lib64/ld-linux-x86-64.so.2', '/lib/ld-musl-x86_64.so.1'];
-  if (!existsSync(musl)) return false;
-  if (!existsSync(glibc)) return true;
-  // Both are installed, so ask the process. The report is too slow to make every time.
+  // Under Node's permission model, even looking for these files may be forbidden.
+  if (!process.permission) {
+    if (!existsSync(musl)) return false;
+    if (!existsSync(glibc)) return true;
+  }
+  // The process itself knows, but its report is too slow to make every time.
   const report = process.report.getReport() as { header: { glibcVersionRuntime?: string } };
   return report.header.glibcVersionRuntime === undefined;
 }
@@ -40,7 +44,19 @@ export function loadAddon<Addon>(packageFolder: string, name: string): Addon {
   return addon.exports as Addon;
 }
 
-/** What to tell a user for whom `loadAddon` failed. */
-export const ADDON_REMEDY: string =
+const REMEDY =
   "Allow addons, and get the binaries with 'npx anyloop build' (for a bundle: 'npx anyloop copy-addons <its folder>'), " +
   "or use the 'node' backend.";
+
+const addons = new Map<string, unknown>();
+
+/** Loads the addon `name` of the package whose dist/ is `distFolder`, once, or says that `backend` is unavailable. */
+export function requireAddon<Addon>(backend: string, distFolder: string, name: string): Addon {
+  try {
+    // Copied, because V8 keeps an object that got its properties one by one as a slow dictionary.
+    if (!addons.has(name)) addons.set(name, { ...loadAddon<object>(join(distFolder, '..'), name) });
+    return addons.get(name) as Addon;
+  } catch (error) {
+    throw backendUnavailable(backend, `its addon did not load: ${(error as Error).message}`, REMEDY, error);
+  }
+}

@@ -1,13 +1,28 @@
 #pragma once
 
 #include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
 
+#include <memory>
 #include <vector>
 
 #include "anyloop/bind.h"
 #include "anyloop/unix.h"
 
 namespace anyloop {
+
+// The file that binding a Unix socket has made. It is removed with this object, unless another has replaced it.
+class SocketFile {
+ public:
+  explicit SocketFile(const char* path);
+  ~SocketFile();
+
+ private:
+  // Absolute, since the working directory may change. Empty if the file could not be found.
+  char path_[PATH_MAX];
+  struct stat made_;
+};
 
 // The descriptors that this JavaScript thread has opened or adopted. Those still open when it ends are closed.
 class Descriptors : public Object {
@@ -20,9 +35,14 @@ class Descriptors : public Object {
   bool Owns(int32_t fd) const { return fd >= 0 && static_cast<size_t>(fd) < owned_.size() && owned_[fd]; }
   bool Disown(int32_t fd);
   int32_t Close(int32_t fd);
+  // Has closing `fd` remove the socket file that it is bound to.
+  void OwnSocketFile(int32_t fd, const char* path);
+  void RemoveSocketFiles() { socket_files_.clear(); }
 
  private:
+  // Both by descriptor.
   std::vector<bool> owned_;
+  std::vector<std::unique_ptr<SocketFile>> socket_files_;
 };
 
 // Never a standard stream's number, and not inherited by children.

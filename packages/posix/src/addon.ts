@@ -1,6 +1,5 @@
-import { join } from 'node:path';
-import { backendUnavailable, type Result } from '@anyloop/core';
-import { ADDON_REMEDY, loadAddon } from '@anyloop/native';
+import type { Result } from '@anyloop/core';
+import { requireAddon } from '@anyloop/native';
 
 type Constant =
   | `AF_${'INET' | 'INET6' | 'UNIX'}`
@@ -8,7 +7,7 @@ type Constant =
   | `${'IPV4' | 'IPV6' | 'PATH'}_SIZE`
   | `SO_${'ERROR' | 'KEEPALIVE' | 'RCVBUF' | 'REUSEADDR' | 'REUSEPORT_BALANCED' | 'SNDBUF' | 'TYPE'}`
   | `IPPROTO_${'TCP' | 'IPV6'}`
-  | `TCP_${'NODELAY' | 'KEEPIDLE'}`
+  | `TCP_${'NODELAY' | 'KEEPIDLE' | 'KEEPINTVL' | 'KEEPCNT'}`
   | 'SOCK_STREAM'
   | 'SOL_SOCKET'
   | 'IPV6_V6ONLY';
@@ -47,6 +46,8 @@ export interface PosixAddon extends Readonly<Record<Constant, number>>, Partial<
   adopt(fd: number): Result;
   close(fd: number): Result;
   disown(fd: number): void;
+  ownSocketFile(fd: number, path: string): void;
+  removeSocketFiles(): void;
   duplicate(fd: number): Result;
   statusFlags(fd: number): Result;
   read: SliceCall;
@@ -80,19 +81,6 @@ export interface PosixAddon extends Readonly<Record<Constant, number>>, Partial<
   openThreadWaker(fd: number, onWake: () => void): Result;
   armThreadWaker(waker: number): void;
   closeThreadWaker(waker: number): void;
-}
-
-const addons = new Map<string, unknown>();
-
-/** Loads the addon `name` of the package whose dist/ is `distFolder`, once, or says that `backend` is unavailable. */
-export function requireAddon<Addon>(backend: string, distFolder: string, name: string): Addon {
-  try {
-    // Copied, because V8 keeps an object that got its properties one by one as a slow dictionary.
-    if (!addons.has(name)) addons.set(name, { ...loadAddon<object>(join(distFolder, '..'), name) });
-    return addons.get(name) as Addon;
-  } catch (error) {
-    throw backendUnavailable(backend, `its addon did not load: ${(error as Error).message}`, ADDON_REMEDY, error);
-  }
 }
 
 /** This package's own addon. */

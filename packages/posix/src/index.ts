@@ -6,13 +6,14 @@ import { PosixFiles } from './files.js';
 import { Sockets } from './sockets.js';
 import { PosixSystem } from './system.js';
 
-export { requireAddon } from './addon.js';
+export { requireAddon } from '@anyloop/native';
 export { PosixFiles } from './files.js';
 export type { PosixSystem } from './system.js';
 export { setupFailed, Waker } from './waker.js';
 
 /** All of a Unix driver but its way of waiting. */
-export interface PosixParts extends Pick<ReactorDriver, 'capabilities' | 'batchCalls' | 'datagrams' | 'files'> {
+export interface PosixParts
+  extends Pick<ReactorDriver, 'capabilities' | 'batchCalls' | 'datagrams' | 'files' | 'exit'> {
   readonly system: PosixSystem;
 }
 
@@ -29,6 +30,7 @@ export function openPosix(backend: string): PosixParts {
       unixDatagrams: true,
       multicast: true,
       ecn: true,
+      replySource: true,
       abstractAddresses: process.platform === 'linux' || process.platform === 'android',
       reusePort: addon.SO_REUSEPORT_BALANCED >= 0,
     },
@@ -36,5 +38,7 @@ export function openPosix(backend: string): PosixParts {
     batchCalls: batchCalls(addon, system),
     datagrams: new PosixDatagrams(sockets),
     files: new PosixFiles(backend),
+    // A thread that ends in any other way removes them as it closes its descriptors.
+    exit: () => addon.removeSocketFiles(),
   };
 }

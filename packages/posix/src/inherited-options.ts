@@ -16,10 +16,13 @@ export class InheritedOptions {
   private readonly missingByListener = new Map<Handle, readonly Option[]>();
 
   constructor(private readonly sockets: Sockets) {
-    const { IPPROTO_TCP, SOL_SOCKET, TCP_NODELAY, TCP_KEEPIDLE, SO_KEEPALIVE } = sockets.addon;
+    const { IPPROTO_TCP, SOL_SOCKET, TCP_NODELAY, TCP_KEEPIDLE, TCP_KEEPINTVL, TCP_KEEPCNT, SO_KEEPALIVE } =
+      sockets.addon;
     this.names = [
       [IPPROTO_TCP, TCP_NODELAY],
       [IPPROTO_TCP, TCP_KEEPIDLE],
+      [IPPROTO_TCP, TCP_KEEPINTVL],
+      [IPPROTO_TCP, TCP_KEEPCNT],
       [SOL_SOCKET, SO_KEEPALIVE],
     ];
   }

@@ -1,21 +1,10 @@
-import { lstatSync, unlinkSync } from 'node:fs';
 import { constants } from 'node:os';
-import { resolve } from 'node:path';
 import { type Address, type Failure, failureOf, type Handle, type Result } from '@anyloop/core';
 import type { PosixAddon } from './addon.js';
 import { Sockaddr } from './sockaddr.js';
 
 const IN_PROGRESS = -constants.errno.EINPROGRESS;
 const INTERRUPTED = failureOf('EINTR');
-
-function identityOf(path: string): string | undefined {
-  try {
-    const { dev, ino, birthtimeNs } = lstatSync(path, { bigint: true });
-    return `${dev}:${ino}:${birthtimeNs}`;
-  } catch {
-    return undefined;
-  }
-}
 
 /** How a socket shares its address. */
 export interface Sharing {
@@ -24,12 +13,11 @@ export interface Sharing {
   ipv6Only: boolean;
 }
 
-/** What stream and datagram sockets have in common: making, binding, naming and closing them. */
+/** What stream and datagram sockets have in common: making, binding and naming them. */
 export class Sockets {
   readonly sockaddr: Sockaddr;
   private readonly integer = new Int32Array(1);
   private readonly integerBytes = new Uint8Array(this.integer.buffer);
-  private readonly socketFiles = new Map<Handle, { path: string; identity: string | undefined }>();
 
   constructor(readonly addon: PosixAddon) {
     this.sockaddr = new Sockaddr(addon);
@@ -41,7 +29,7 @@ export class Sockets {
     if (fd < 0) return fd;
     const result = prepare(fd);
     if (result >= 0) return fd;
-    this.close(fd);
+    this.addon.close(fd);
     return result;
   }
 
@@ -60,7 +48,7 @@ export class Sockets {
     const length = this.sockaddr.encode(address);
     const result = length < 0 ? length : this.addon.bind(fd, this.sockaddr.bytes, 0, length);
     if (result === 0 && 'path' in address && !address.path.startsWith('\0')) {
-      this.socketFiles.set(fd, { path: resolve(address.path), identity: identityOf(address.path) });
+      this.addon.ownSocketFile(fd, address.path);
     }
     return result;
   }
@@ -96,23 +84,5 @@ export class Sockets {
       (receive !== undefined && this.setInteger(fd, SOL_SOCKET, SO_RCVBUF, receive)) ||
       0
     );
-  }
-
-  close(fd: Handle): void {
-    const file = this.socketFiles.get(fd);
-    if (file) {
-      this.socketFiles.delete(fd);
-      // Another server may have replaced the file. While we are bound, its inode number cannot be reused.
-      if (file.identity && file.identity === identityOf(file.path)) removeQuietly(file.path);
-    }
-    this.addon.close(fd);
-  }
-}
-
-function removeQuietly(path: string): void {
-  try {
-    unlinkSync(path);
-  } catch {
-    // A process that has dropped its privileges can still close its socket.
   }
 }

@@ -36,7 +36,12 @@ const SEND_FAILURES = new Map([
   // The kernel is short of network buffers for the moment.
   [failureOf('ENOBUFS'), WOULD_BLOCK],
 ]);
+/** Some systems keep IPv4 from an IPv6 socket by default, which could then not connect to a mapped address. */
+const UNSHARED = { reuseAddress: false, reusePort: false, ipv6Only: false };
 const LONGEST_KEEP_ALIVE_SECONDS = 32_767;
+/** As in node:net and on Windows. With the system's own values, a dead peer takes over ten minutes to notice. */
+const PROBE_INTERVAL_SECONDS = 1;
+const PROBES = 10;
 
 /** The result of a send, with a failure put as Linux would put it. */
 export function portableSend(result: Result): Result {
@@ -106,7 +111,8 @@ export class PosixSystem implements System {
     const handle = this.openStream(
       address,
       settings,
-      (fd) => (local && sockets.bind(fd, local)) || sockets.connect(fd, address),
+      (fd) =>
+        sockets.share(fd, address, UNSHARED) || (local && sockets.bind(fd, local)) || sockets.connect(fd, address),
     );
     if (!('path' in address)) return handle;
     if (handle >= 0) this.connectedPaths.set(handle, address);
@@ -174,7 +180,7 @@ export class PosixSystem implements System {
   close(handle: Handle): void {
     this.forget(handle);
     if (adoptedFromFs.delete(handle)) closeThroughFs(handle);
-    else this.sockets.close(handle);
+    else this.addon.close(handle);
   }
 
   localAddress(handle: Handle): Address | Failure {
@@ -268,11 +274,17 @@ export class PosixSystem implements System {
     const idleSeconds = Math.min(Math.ceil((keepAlive ?? 0) / 1000), LONGEST_KEEP_ALIVE_SECONDS);
     return (
       (noDelay !== undefined && sockets.setInteger(handle, addon.IPPROTO_TCP, addon.TCP_NODELAY, Number(noDelay))) ||
-      (idleSeconds > 0 && sockets.setInteger(handle, addon.IPPROTO_TCP, addon.TCP_KEEPIDLE, idleSeconds)) ||
+      (idleSeconds > 0 && this.setKeepAliveTimes(handle, idleSeconds)) ||
       (keepAlive !== undefined &&
         sockets.setInteger(handle, addon.SOL_SOCKET, addon.SO_KEEPALIVE, Number(keepAlive > 0))) ||
       sockets.setBufferSizes(handle, settings)
     );
+  }
+
+  private setKeepAliveTimes(handle: Handle, idleSeconds: number): Result {
+    const { IPPROTO_TCP, TCP_KEEPIDLE, TCP_KEEPINTVL, TCP_KEEPCNT } = this.addon;
+    const set = (name: number, value: number) => this.sockets.setInteger(handle, IPPROTO_TCP, name, value);
+    return set(TCP_KEEPIDLE, idleSeconds) || set(TCP_KEEPINTVL, PROBE_INTERVAL_SECONDS) || set(TCP_KEEPCNT, PROBES);
   }
 
   private openStream(address: Address, settings: StreamSettings, prepare: (fd: Handle) => Result): Result {

@@ -12,6 +12,7 @@ const TRY_THE_RING = `
 
 /** Tries io_uring in a child process, which a seccomp filter may kill. Gives nothing if the child could not tell. */
 export function probeRingInChild(): BackendProbe | undefined {
+  if (process.permission?.has('child') === false) return undefined;
   const { signal, status, stdout } = spawnSync(process.execPath, ['-e', TRY_THE_RING, ownFolder], { encoding: 'utf8' });
   if (signal === 'SIGSYS') {
     const reason = 'a seccomp filter kills the process that asks for it';

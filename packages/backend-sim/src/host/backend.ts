@@ -19,6 +19,7 @@ const capabilities: Partial<DeclaredCapabilities> = {
   unixDatagrams: true,
   multicast: true,
   ecn: true,
+  replySource: true,
 };
 
 /** Looks a name up, and fails as `dns.lookup` does. */

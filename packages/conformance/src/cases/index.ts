@@ -19,6 +19,7 @@ import { readiness } from './readiness.js';
 import { reading } from './reading.js';
 import { resets } from './resets.js';
 import { serving } from './serving.js';
+import { socketFiles } from './socket-files.js';
 import { streams } from './streams.js';
 import { systems } from './systems.js';
 import { timers } from './timers.js';
@@ -39,6 +40,7 @@ export const cases: readonly Case[] = [
   ...readiness,
   ...serving,
   ...paths,
+  ...socketFiles,
   ...wrongArguments,
   ...memory,
   ...fairness,

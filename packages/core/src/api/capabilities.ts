@@ -49,4 +49,6 @@ export interface Capabilities {
   multicast: boolean;
   /** Datagram sockets can set and read ECN marks. */
   ecn: boolean;
+  /** On a socket that is bound to every address, a reply to a datagram leaves from the address that was asked. */
+  replySource: boolean;
 }

@@ -2,30 +2,13 @@
 import { resolve } from 'node:path';
 import type { Address, InetAddress } from '../api/common.js';
 import { systemError } from '../errors.js';
-import { isIpLiteral } from '../resolve.js';
+import { canonicalIp, isIpLiteral, MAPPED_PREFIX, unmapped } from '../resolve.js';
 import { addressFrom } from '../validate.js';
 
 /** The kinds of address, of which a socket speaks one. */
 export type Family = 'ipv4' | 'ipv6' | 'path';
 
 const EXPECTED: Record<Family, string> = { ipv4: 'an IPv4 address', ipv6: 'an IP address', path: 'a path' };
-/** An IPv6 socket writes an IPv4 address after this prefix, which makes it a "mapped" one. */
-const MAPPED = '::ffff:';
-
-/** An IP literal as the kernel writes it, but without its zone, and as plain IPv4 if it is a mapped one. */
-function canonical(host: string): string {
-  if (!host.includes(':')) return host;
-  // Loaded late, as in resolve.ts.
-  const { SocketAddress } = require('node:net') as typeof import('node:net');
-  const { address } = new SocketAddress({ address: host.split('%')[0], family: 'ipv6' });
-  return address.startsWith(MAPPED) && address.includes('.') ? address.slice(MAPPED.length) : address;
-}
-
-/** An IP literal, as plain IPv4 if it is a mapped one. */
-export function unmapped(host: string): string {
-  const ip = canonical(host);
-  return ip.includes(':') ? host : ip;
-}
 
 /** The family of a path or an IP literal. */
 export function familyOf(address: Address): Family {
@@ -39,7 +22,7 @@ export function reachable(family: Family, candidates: readonly Address[], syscal
   if (native) return native;
   const [first] = candidates as [Address];
   if (family !== 'path' && 'host' in first) {
-    const other = { host: family === 'ipv6' ? MAPPED + first.host : unmapped(first.host), port: first.port };
+    const other = { host: family === 'ipv6' ? MAPPED_PREFIX + first.host : unmapped(first.host), port: first.port };
     if (familyOf(other) === family) return other;
   }
   throw systemError('EAFNOSUPPORT', syscall, first, `this socket can only send to ${EXPECTED[family]}`);
@@ -48,7 +31,7 @@ export function reachable(family: Family, candidates: readonly Address[], syscal
 /** Whom a socket bound to `local` reaches at `remote`. The unspecified address stands for this machine. */
 export function peerAt(local: Address, remote: Address): Address {
   if ('path' in remote || 'path' in local) return remote;
-  const [ip, own] = [canonical(remote.host), canonical(local.host)];
+  const [ip, own] = [canonicalIp(remote.host), canonicalIp(local.host)];
   if (ip !== '::' && ip !== '0.0.0.0') return remote;
   const ownIpv4 = own === '0.0.0.0' || own.includes(':') ? '127.0.0.1' : own;
   return reachable(familyOf(local), [{ host: ip === '::' ? '::1' : ownIpv4, port: remote.port }], 'connect');
@@ -62,7 +45,7 @@ function isSamePeer(peer: Address, other: Address): boolean {
   const zones = [peer, other].flatMap(({ host }) => host.split('%')[1] ?? []);
   // An interface has both a name and an index, so only two zones of one kind can be seen to differ.
   const zonesDiffer = new Set(zones).size > 1 && zones.filter((zone) => /^\d+$/.test(zone)).length !== 1;
-  return !zonesDiffer && canonical(peer.host) === canonical(other.host);
+  return !zonesDiffer && canonicalIp(peer.host) === canonicalIp(other.host);
 }
 
 /** A host name that has yet to be looked up. */

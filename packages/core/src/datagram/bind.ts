@@ -3,6 +3,7 @@ import type { BindOptions, DatagramOptions, DatagramSocket } from '../api/datagr
 import type { Engine } from '../engine/engine.js';
 import { Operation } from '../engine/operation.js';
 import { argumentError, orThrow } from '../errors.js';
+import { checkAccess } from '../net/access.js';
 import { isIpLiteral, resolveName } from '../resolve.js';
 import type { BindSettings, DatagramSystem } from '../seam/datagrams.js';
 import { addressFrom, checkFlag, checkInteger, spellChecker } from '../validate.js';
@@ -64,9 +65,7 @@ export async function bind(engine: Engine, options: BindOptions): Promise<Datagr
   for (const [name, value] of Object.entries(sharing)) checkFlag(name, value);
   engine.require('datagrams', 'bind');
   if ('path' in local) engine.require('unixDatagrams', 'bind');
-  if ([local, remote].some((end) => end && 'path' in end && end.path.startsWith('\0'))) {
-    engine.require('abstractAddresses', 'bind');
-  }
+  for (const end of [local, remote]) checkAccess(engine, 'bind', end);
   if (reusePort) engine.require('reusePort', 'bind');
   const settings = settingsFrom(engine, familyOf(local), options);
 

@@ -1,9 +1,9 @@
 import type { DatagramOptions } from '../api/datagram.js';
 import type { Engine } from '../engine/engine.js';
 import { argumentError, unsupportedError } from '../errors.js';
-import { isIpLiteral } from '../resolve.js';
+import { isIpLiteral, unmapped } from '../resolve.js';
 import { checkFlag, checkInteger, checkType, LARGEST_INT } from '../validate.js';
-import { type Family, unmapped } from './addresses.js';
+import type { Family } from './addresses.js';
 
 /** A check may give the value to use in place of the one that it was given. */
 type Rule = [check: (name: string, value: never) => unknown, needs?: 'multicast' | 'ecn' | 'bufferSizes'];

@@ -17,6 +17,7 @@ export function capabilitiesOf({ capabilities, system, proactor, datagrams }: Pr
     unixDatagrams: false,
     multicast: false,
     ecn: false,
+    replySource: false,
     handOver: false,
     rawOptions: false,
     descriptorPassing: false,

@@ -5,14 +5,14 @@ import { deadline } from '../engine/deadlines.js';
 import type { Engine } from '../engine/engine.js';
 import { Operation } from '../engine/operation.js';
 import { argumentError, systemError } from '../errors.js';
-import { isIpLiteral, withResolved } from '../resolve.js';
+import { isIpLiteral, unmapped, withResolved } from '../resolve.js';
 import type { Channel } from '../seam/channel.js';
 import { type Failure, failureOf, WOULD_BLOCK } from '../seam/errno.js';
 import type { StreamSettings } from '../seam/system.js';
 import { type Limits, SOCKET_OPTION_KEYS, splitInitialOptions } from '../stream/options.js';
 import { StreamSocket } from '../stream/socket.js';
 import { addressFrom, checkInteger, checkKeys, spellChecker } from '../validate.js';
-import { checkPathSupport } from './paths.js';
+import { checkAccess } from './access.js';
 
 /** How long one address has before the next is tried beside it, as RFC 8305 recommends. */
 const HEAD_START = 250;
@@ -63,7 +63,7 @@ class Race {
     const address = this.untried.shift();
     if (address === undefined) return;
     const { engine, local } = this;
-    const from = local && { host: local.host ?? (isIpv6(address) ? '::' : '0.0.0.0'), port: local.port ?? 0 };
+    const from = local && { host: localHostFor(address, local.host), port: local.port ?? 0 };
     const done = (result: Channel | Failure): void => {
       this.attempts.delete(attempt as () => void);
       engine.counters.events++;
@@ -106,6 +106,11 @@ class Race {
   }
 }
 
+/** A socket that was accepted on `::` reports an IPv4 address in mapped form, which an IPv4 socket cannot bind. */
+function localHostFor(remote: Address, host: string | undefined): string {
+  return isIpv6(remote) ? (host ?? '::') : unmapped(host ?? '0.0.0.0');
+}
+
 function localFrom(local: Partial<InetAddress>, address: Address): Partial<InetAddress> {
   checkKeys('local', local, ['host', 'port']);
   const { host, port } = local;
@@ -122,7 +127,7 @@ export function connect(engine: Engine, options: ConnectOptions): Promise<Socket
   const address = addressFrom('options', options);
   checkSpelling('options', options);
   if ('port' in address) checkInteger('port', address.port, 1, 65_535);
-  checkPathSupport(engine, address, 'connect');
+  checkAccess(engine, 'connect', address);
   const [settings, limits] = splitInitialOptions(engine, 'path' in address ? 'path' : 'tcp', options, 'connect');
   const local = options.local === undefined ? undefined : localFrom(options.local, address);
 

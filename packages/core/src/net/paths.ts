@@ -1,7 +1,8 @@
 import type { Address } from '../api/common.js';
 import type { Engine } from '../engine/engine.js';
+import { checkAccess } from './access.js';
 
-/** Throws `ENOTSUP` for an abstract address where there are none. */
+/** Throws unless a socket may be opened at `address`. */
 export function checkPathSupport(engine: Engine, address: Address, syscall: string): void {
-  if ('path' in address && address.path.startsWith('\0')) engine.require('abstractAddresses', syscall);
+  checkAccess(engine, syscall, address);
 }

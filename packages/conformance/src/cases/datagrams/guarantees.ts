@@ -56,6 +56,26 @@ export const datagramGuarantees = suite(
       throwsWith(() => sender.trySend(reused, receiver.address), 'ERR_BUFFER_DETACHED');
     });
 
+    it('a timeout gives way to a datagram that arrived during a stall', { needs: ['realHost'] }, async (t) => {
+      const socket = await udp(t);
+      const reading = socket.read(Buffer.alloc(1), { timeout: 10 });
+      socket.trySend(Buffer.from('.'), socket.address);
+      for (const end = t.loop.now() + 50; t.loop.now() < end; );
+      await reading;
+    });
+
+    it('each datagram has memory of its own', async (t) => {
+      const [sender, receiver] = await udpPair(t);
+      const seen: string[] = [];
+      void receiver.receive((data) => {
+        seen.push(`${data} ${data.buffer.byteLength}`);
+        detach(data);
+      });
+      for (const text of ['one', 'two', 'three']) void sender.send(text, receiver.address);
+      await t.until(() => seen.length === 3);
+      assert.deepEqual(seen, ['one 3', 'two 3', 'three 5']);
+    });
+
     it('a misspelt setting is named', async (t) => {
       const socket = await udp(t);
       const errors = [

@@ -4,6 +4,7 @@ import { datagramAddresses, unixDatagrams } from './addresses.js';
 import { datagramGuarantees, slowReceivers } from './guarantees.js';
 import { udp } from './helpers.js';
 import { datagramReceiving } from './receiving.js';
+import { datagramReplies } from './replies.js';
 import { datagramSending } from './sending.js';
 
 const missing = suite('datagrams', (it) => {
@@ -18,6 +19,7 @@ export const datagrams = [
   ...datagramSending,
   ...datagramReceiving,
   ...datagramGuarantees,
+  ...datagramReplies,
   ...unixDatagrams,
   ...slowReceivers,
   ...missing,

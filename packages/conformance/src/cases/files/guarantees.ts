@@ -1,10 +1,13 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
+import { open } from 'node:fs/promises';
+import type { File } from '@anyloop/core';
 import { rejectsWith } from '../../toolkit/assertions.js';
 import { assertWholePattern, MIB, pattern } from '../../toolkit/bytes.js';
 import { program } from '../../toolkit/guests.js';
 import { detach } from '../../toolkit/host.js';
-import { POSIX_HOST, suite } from '../../toolkit/suite.js';
+import { readToEnd } from '../../toolkit/styles.js';
+import { type Capability, POSIX_HOST, suite } from '../../toolkit/suite.js';
 import { contentOf, fileWith } from './helpers.js';
 
 const writeAndExit = program<string>('write a file and exit', async (t, path) => {
@@ -44,6 +47,20 @@ export const fileGuarantees = suite('what files promise', (it) => {
     const syncing = (await fileWith(t, '')).sync({ dataonly: true } as never);
     assert.match((await rejectsWith(syncing, 'ERR_INVALID_ARG_VALUE')).message, /dataonly/);
   });
+
+  for (const writer of ['another File', 'node:fs']) {
+    const needs: Capability[] = writer === 'node:fs' ? ['realHost'] : [];
+    it(`what sendFile has sent stays as it was when ${writer} has the file open for writing`, { needs }, async (t) => {
+      const [[client, server], path] = [await t.tcp(), t.path('file')];
+      await (await fileWith(t, 'before')).close();
+      const opened: Pick<File, 'close'> & { write(text: string, position: number): Promise<unknown> } =
+        writer === 'node:fs' ? await open(path, 'r+') : await t.loop.open(path, 'r+');
+      await server.sendFile(await t.loop.open(path, 'r'));
+      await opened.write('after!', 0);
+      await Promise.all([opened.close(), server.shutdown()]);
+      assert.equal(String(await readToEnd(t, client)), 'before');
+    });
+  }
 
   it('process.exit() loses no write', { guests: true }, async (t) => {
     await t.spawn(writeAndExit, t.path('file')).finished();
