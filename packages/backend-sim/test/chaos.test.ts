@@ -63,7 +63,7 @@ async function startServer(sim: Sim): Promise<void> {
     const inner = await loop.connect(echo.address);
     await Promise.all([socket.pipeTo(inner), inner.pipeTo(socket)]).finally(() => inner.reset());
   };
-  sim.spawn('server', () => front.serve(proxy));
+  sim.spawn('server', () => front.serve(proxy, { onError: (error) => expect(errorCode(error)).toBeDefined() }));
 }
 
 async function echoOnce(sim: Sim): Promise<'whole' | 'broken'> {

@@ -13,10 +13,13 @@ export class World {
   readonly random: Random;
   readonly scheduler: Scheduler;
   readonly timeline: Timeline;
+  /** Whether the hosts complete stream operations themselves, as IOCP does, or report readiness, as epoll does. */
+  readonly hasProactors: boolean;
   readonly #fragmentation: number;
 
   constructor(seed: number, fragmentation: number | undefined) {
     this.random = new Random(seed, 0);
+    this.hasProactors = seed % 2 === 0;
     this.scheduler = new Scheduler(this.random);
     this.timeline = new Timeline(this.scheduler);
     this.#fragmentation = fragmentation ?? this.random.pick(FRAGMENTATIONS) ?? 0;

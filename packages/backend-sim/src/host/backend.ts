@@ -4,6 +4,7 @@ import { SimClock } from './clock.js';
 import { SimDatagrams } from './datagrams.js';
 import { NO_SUCH_NAME } from './faults.js';
 import { SimFiles } from './files.js';
+import { SimProactor } from './proactor/proactor.js';
 import type { Process } from './process.js';
 import { SimReactor } from './reactor.js';
 import { SimSystem } from './system.js';
@@ -40,15 +41,22 @@ export function backendFor(start: () => Process): Backend {
     seamVersion: SEAM_VERSION,
     open(port) {
       const process = start();
-      return {
+      const system = new SimSystem(process);
+      const driver = {
         capabilities,
-        system: new SimSystem(process),
+        system,
         reactor: new SimReactor(process, port),
         datagrams: new SimDatagrams(process),
         files: new SimFiles(process),
         clock: new SimClock(process),
-        resolve: (hostname) => resolve(process, hostname),
+        resolve: (hostname: string) => resolve(process, hostname),
         close: () => process.kill(),
+      };
+      if (!process.machine.world.hasProactors) return driver;
+      return {
+        ...driver,
+        capabilities: { ...capabilities, nativeCompletions: true, tcpInfo: true },
+        proactor: new SimProactor(process, system, port),
       };
     },
   };

@@ -65,7 +65,7 @@ export class Stream extends KernelSocket {
     machine.streams.add(this);
   }
 
-  /** Bytes written that the peer's kernel has not confirmed. */
+  /** Bytes written that the peer's kernel has not confirmed. As on Linux, a reset leaves a TCP stream's count as it was. */
   get unacknowledged(): number {
     return this.state === 'broken' && !this.#isTcp ? 0 : this.#written - this.#acknowledged;
   }
