@@ -64,6 +64,18 @@ export const wrongArguments = suite('arguments', (it) => {
     await refusesEach('backlog', [-1, 'many'], (backlog) => t.listen({ backlog }));
   });
 
+  it('a misspelt setting is refused by name', async (t) => {
+    const [listener, [client]] = [await t.listen(), await t.tcp()];
+    const misspelt = [{ idleTimeOut: 5 }];
+    await refusesEach('idleTimeOut', misspelt, (settings) => client.setOptions(settings));
+    await refusesEach('idleTimeOut', misspelt, (settings) => t.listen(settings));
+    await refusesEach('idleTimeOut', misspelt, (settings: object) =>
+      t.loop.connect({ ...listener.address, ...settings }),
+    );
+    await refusesEach('maxConections', [{ maxConections: 1 }], (settings) => listener.serve(() => {}, settings));
+    await refusesEach('writeable', [{ writeable: true }], (settings) => t.loop.watch(client, settings, () => {}));
+  });
+
   it('a wrong delay or callback is refused', async (t) => {
     await refusesEach('ms', [-1, Number.NaN, '5', undefined], (ms) => t.loop.sleep(ms));
     await refusesEach('callback', [undefined, 'code'], (callback) => t.loop.timer(1, callback));

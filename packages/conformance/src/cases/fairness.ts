@@ -1,14 +1,14 @@
 import assert from 'node:assert/strict';
-import { AsyncLocalStorage } from 'node:async_hooks';
-import type { InetAddress } from '@anyloop/core';
-import { latch, track } from '../toolkit/assertions.js';
+import { AsyncLocalStorage, createHook } from 'node:async_hooks';
+import type { InetAddress, Loop } from '@anyloop/core';
+import { latch, rejectsWith, track } from '../toolkit/assertions.js';
 import { KIB, MIB, pattern } from '../toolkit/bytes.js';
-import type { Context } from '../toolkit/context.js';
+import { type Context, LOOPBACK } from '../toolkit/context.js';
 import { program } from '../toolkit/guests.js';
-import { assertIdle } from '../toolkit/host.js';
-import { assertCarries } from '../toolkit/situations.js';
+import { assertIdle, collectGarbage } from '../toolkit/host.js';
+import { assertCarries, echo } from '../toolkit/situations.js';
 import { readers } from '../toolkit/styles.js';
-import { streamSuite } from '../toolkit/suite.js';
+import { BARE_STREAM, streamSuite } from '../toolkit/suite.js';
 
 const flood = program<InetAddress>('flood', async (t, address) => {
   const socket = await t.loop.connect(address);
@@ -55,7 +55,7 @@ export const fairness = streamSuite('fairness', (it) => {
     });
     await t.until(() => socket.bytesRead > MIB);
     await assertCarries(...(await t.tcp()));
-    await Promise.all([socket.reset(), receiving]);
+    await Promise.all([socket.reset(), rejectsWith(receiving, 'ECANCELED')]);
   });
 
   it('a loop of writes does not starve others', async (t) => {
@@ -123,6 +123,32 @@ export const asyncContext = streamSuite('async context', (it) => {
     void server.receive(() => seen.open(storage.getStore()));
     await seenUnder(t, 'writer', (callback) => client.write('x').then(callback));
     assert.equal(await seen.promise, undefined);
+  });
+
+  it('every context that async hooks were told of is destroyed', { ...BARE_STREAM, needs: ['realHost'] }, async (t) => {
+    const live = new Set<number>();
+    const hook = createHook({
+      init: (id, type) => type.startsWith('anyloop') && live.add(id),
+      destroy: (id) => live.delete(id),
+    }).enable();
+    t.defer(() => hook.disable());
+    const use = async (loop: Loop) => {
+      const listener = await loop.listen({ host: LOOPBACK, port: 0 });
+      void listener.serve(echo);
+      for (let round = 0; round < 20; round++) {
+        const client = await loop.connect(listener.address);
+        await assertCarries(client, client);
+        await loop.timer(600_000, () => {}).close();
+        await new Promise<void>((resolve) => loop.timer(0, resolve));
+        await loop.watch(client, { readable: true }, () => {}).close();
+        await client.close();
+      }
+      await loop.close();
+    };
+    await use(t.newLoop());
+    // A few may belong to the loop itself, or still be referred to from a stack.
+    for (let attempt = 0; attempt < 20 && live.size > 5; attempt++) await t.quiet().then(collectGarbage);
+    assert.ok(live.size <= 5, `${live.size} contexts were never destroyed`);
   });
 
   it('a handler that resumes after a pause still sees its store', async (t) => {

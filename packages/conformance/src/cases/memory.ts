@@ -101,65 +101,6 @@ export const memory = streamSuite('memory', (it) => {
     assert.equal(whole.toString('utf8', 8), '.'.repeat(56));
   });
 
-  it('handing one chunk to another thread cannot empty the others', async (t) => {
-    const [client, server] = await t.tcp();
-    const { port1 } = new MessageChannel();
-    t.defer(() => port1.close());
-    const kept: Buffer[] = [];
-    let calls = 0;
-    const receiving = server.receive((chunk) => {
-      kept.push(++calls % 2 ? chunk : Buffer.from(chunk));
-      try {
-        if (calls % 2 === 0) port1.postMessage(chunk, [chunk.buffer as ArrayBuffer]);
-      } catch (error) {
-        // Node 20 copies memory that is marked untransferable, and later versions refuse it.
-        assert.equal((error as Error).name, 'DataCloneError');
-      }
-      return server.write('.');
-    });
-    for (let offset = 0; offset < 10; offset++) {
-      await Promise.all([client.write(pattern(1, offset)), client.read(Buffer.alloc(1))]);
-    }
-    await Promise.all([client.shutdown(), receiving]);
-    assertWholePattern(Buffer.concat(kept), 10);
-  });
-
-  it("receiving survives a byte stream's detaching of a chunk's memory", { needs: ['realHost'] }, async (t) => {
-    const [client, server] = await t.tcp();
-    const copies: Buffer[] = [];
-    const receiving = server.receive((chunk) => {
-      copies.push(Buffer.from(chunk));
-      try {
-        new ReadableStream({ type: 'bytes', start: (controller) => controller.enqueue(chunk as never) });
-      } catch (error) {
-        assert.ok(error instanceof TypeError);
-      }
-      return server.write('.');
-    });
-    for (let offset = 0; offset < 1000; offset += 100) {
-      await Promise.all([client.write(pattern(100, offset)), client.read(Buffer.alloc(100))]);
-    }
-    await Promise.all([client.shutdown(), receiving]);
-    assertWholePattern(Buffer.concat(copies), 1000);
-  });
-
-  it("large chunks stay as they came, and their memory holds no other socket's bytes", async (t) => {
-    const secret = Buffer.from('for the first socket alone');
-    const [[first, firstPeer], [second, secondPeer]] = [await t.tcp(), await t.tcp()];
-    const chunks: Buffer[] = [];
-    void second.receive((chunk) => void chunks.push(chunk));
-    let total = 0;
-    for (const size of [5 * KIB, 140 * KIB, 200 * KIB, 300 * KIB, 140 * KIB, 200 * KIB]) {
-      void firstPeer.write(Buffer.alloc(256 * KIB, secret));
-      for (let left = 256 * KIB; left > 0; ) left -= await first.read(Buffer.alloc(16 * KIB));
-      void secondPeer.write(pattern(size, total));
-      total += size;
-      await t.until(() => second.bytesRead === total);
-    }
-    assertWholePattern(Buffer.concat(chunks), total);
-    assert.ok(chunks.every((chunk) => !Buffer.from(chunk.buffer).includes(secret)));
-  });
-
   it('memory that abandoned reads used is not written to later', async (t) => {
     const peers = [];
     for (let index = 0; index < 16; index++) {

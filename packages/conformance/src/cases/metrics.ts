@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { track } from '../toolkit/assertions.js';
+import { chatter } from '../toolkit/connections.js';
 import { assertCarries, congest } from '../toolkit/situations.js';
 import { readExactly } from '../toolkit/styles.js';
 import { suite } from '../toolkit/suite.js';
@@ -45,6 +46,22 @@ export const metrics = suite('metrics', (it) => {
     await Promise.all([client.write('x'), read, t.quiet()]);
     const { count, events, largest } = t.loop.metrics().batches;
     assert.ok(count > before.count && events > before.events && largest >= 1 && largest <= events);
+  });
+
+  it('a message is one event, where it arrives, on new sockets and on busy ones', {
+    needs: ['realHost'],
+  }, async (t) => {
+    const pairs = await Promise.all(Array.from({ length: 6 }, () => t.tcp()));
+    for (const _ of ['new', 'busy']) {
+      const reads = pairs.map(([, server]) => readExactly(server, 1));
+      await t.quiet();
+      const before = t.loop.metrics().batches.events;
+      for (const [client] of pairs) void client.write('x');
+      await Promise.all(reads);
+      await t.quiet();
+      assert.equal(t.loop.metrics().batches.events - before, pairs.length);
+      await Promise.all(pairs.flat().map((socket) => chatter(socket)));
+    }
   });
 
   it('a slow handler shows in handlerTime and longestTurn', { needs: ['realHost'] }, async (t) => {

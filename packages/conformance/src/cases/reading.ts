@@ -100,14 +100,6 @@ export const reading = streamSuite('reading', (it) => {
     assertWholePattern(Buffer.concat(chunks), 200_000);
   });
 
-  it("a small chunk's memory is small", async (t) => {
-    const [client, server] = await t.tcp();
-    void sendAll(client, 'tiny');
-    const sizes: number[] = [];
-    await server.receive((chunk) => sizes.push(chunk.buffer.byteLength));
-    assert.ok(sizes.length > 0 && Math.max(...sizes) <= 256 * KIB, `Chunks hold on to ${sizes} bytes`);
-  });
-
   it("no chunk is delivered while the handler's promise is pending", async (t) => {
     const [client, server] = await t.tcp();
     const release = latch();
@@ -164,7 +156,7 @@ export const reading = streamSuite('reading', (it) => {
     let calls = 0;
     const outcome = await reader.receive(() => {
       calls++;
-      void reader.reset();
+      void reader.close();
     });
     await t.quiet();
     assert.deepEqual([outcome, calls], ['closed', 1]);

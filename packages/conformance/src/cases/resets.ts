@@ -117,7 +117,7 @@ export const resets = streamSuite('resets', (it) => {
     const receiving = client.receive(() => {});
     await t.quiet();
     await client.reset();
-    assert.equal(await receiving, 'closed');
+    await rejectsWith(receiving, 'ECANCELED');
     await rejectsWith(readToEnd(t, server), 'ECONNRESET');
   });
 

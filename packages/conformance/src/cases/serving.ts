@@ -5,10 +5,11 @@ import { devNull } from 'node:os';
 import { errorCode, type Socket } from '@anyloop/core';
 import { latch, rejectsWith, track } from '../toolkit/assertions.js';
 import { MIB, pattern } from '../toolkit/bytes.js';
+import type { Context } from '../toolkit/context.js';
 import { program } from '../toolkit/guests.js';
 import { assertIdle, assertNoLeak } from '../toolkit/host.js';
-import { assertCarries, assertRest, assertStream, echo } from '../toolkit/situations.js';
-import { readExactly, readToEnd } from '../toolkit/styles.js';
+import { assertCarries, assertRest, assertStream, congest, echo, writeUntilFailure } from '../toolkit/situations.js';
+import { readExactly, readers, readToEnd } from '../toolkit/styles.js';
 import { POSIX_HOST, suite } from '../toolkit/suite.js';
 
 const serveWithDefaultErrors = program('serve with default errors', async (t) => {
@@ -21,6 +22,52 @@ const serveWithDefaultErrors = program('serve with default errors', async (t) =>
   const [rude, polite] = [await t.loop.connect(listener.address), await t.loop.connect(listener.address)];
   await Promise.all([readExactly(rude, 1), readExactly(polite, 1)]);
   await Promise.all([rude.reset(), polite.write('x'), listener.close(), serving]);
+});
+
+/** Failures of a handler's own dependencies, whose codes are also those that a served peer can cause. */
+const upstreamFailures: Record<string, (t: Context) => Promise<unknown>> = {
+  async ECONNREFUSED(t) {
+    const gone = await t.listen();
+    await gone.close();
+    await t.loop.connect(gone.address);
+  },
+  async ECONNRESET(t) {
+    const [upstream, database] = await t.tcp();
+    await Promise.all([database.reset(), readToEnd(t, upstream)]);
+  },
+  ETIMEDOUT: async (t) => (await t.tcp())[0].read(Buffer.alloc(1), { timeout: 1 }),
+  EPIPE: () => Promise.reject(Object.assign(new Error('from another library'), { code: 'EPIPE' })),
+};
+
+const serveWithFailingUpstream = program('serve with a failing upstream', async (t) => {
+  for (const fail of Object.values(upstreamFailures)) {
+    const listener = await t.listen();
+    void listener.serve(() => fail(t));
+    await Promise.allSettled([t.loop.connect(listener.address).then((client) => readToEnd(t, client))]);
+  }
+  await t.end();
+});
+
+/** What a handler may be doing when its own peer, which never reads or writes, makes it fail. */
+const peerFailures: ((t: Context, socket: Socket, peer: Socket) => Promise<unknown>)[] = [
+  (_t, socket) => socket.read(Buffer.alloc(1), { timeout: 1 }),
+  (t, socket) => Promise.all([socket.setOptions({ idleTimeout: 1 }), readToEnd(t, socket, readers.iteration)]),
+  (t, socket) => Promise.all([socket.setOptions({ maxQueuedBytes: 1 }), congest(t, [socket, socket])]),
+  (t, socket, peer) => peer.close().then(() => writeUntilFailure(t, socket)),
+  (_t, socket, peer) => Promise.all([socket.write(pattern(32 * MIB)), peer.reset()]),
+  async (t, socket, peer) => Promise.all([socket.pipeTo((await t.tcp())[0]), peer.reset()]),
+];
+
+const serveFailingPeers = program('serve failing peers', async (t) => {
+  for (const fail of peerFailures) {
+    const listener = await t.listen();
+    const connecting = t.loop.connect(listener.address);
+    await listener.serve(async (socket) => {
+      void listener.close();
+      await fail(t, socket, await connecting);
+    });
+  }
+  await t.end();
 });
 
 const serveWithThrowingOnError = program('serve with a throwing onError', async (t, _input, report) => {
@@ -38,19 +85,37 @@ const serveWithThrowingOnError = program('serve with a throwing onError', async 
   report('still serving');
 });
 
-const serveWithoutDescriptors = program('serve without descriptors', async (t, _input, report) => {
-  const listener = await t.listen();
-  const firstError = latch<unknown>();
+/** Opens descriptors until there are none left, and gives the function that closes them. */
+function hoardDescriptors(): () => void {
   const hoard: number[] = [];
-  void listener.serve(echo, { onError: firstError.open });
-  await t.quiet();
   assert.throws(() => {
     for (;;) hoard.push(openSync(devNull, 'r'));
   });
+  return () => hoard.forEach(closeSync);
+}
+
+const iterateWithoutDescriptors = program('iterate without descriptors', async (t, _input, report) => {
+  const listener = await t.listen();
+  await t.quiet();
+  const release = hoardDescriptors();
+  report(listener.address);
+  const waiting = latch();
+  t.loop.watch(listener, { readable: true, trigger: 'oneshot' }, () => waiting.open());
+  await waiting.promise;
+  void assertIdle(t).then(release);
+  for await (const socket of listener) void echo(socket);
+});
+
+const serveWithoutDescriptors = program('serve without descriptors', async (t, _input, report) => {
+  const listener = await t.listen();
+  const firstError = latch<unknown>();
+  void listener.serve(echo, { onError: firstError.open });
+  await t.quiet();
+  const release = hoardDescriptors();
   report(listener.address);
   const code = errorCode(await firstError.promise);
   await assertIdle(t);
-  for (const fd of hoard) closeSync(fd);
+  release();
   report(code);
 });
 
@@ -106,6 +171,15 @@ export const serving = suite('serving', (it) => {
     assert.equal(code, 0, errors);
     assert.match(errors, /a bug in the handler/);
     assert.doesNotMatch(errors, /ECONNRESET/);
+  });
+
+  it("by default the same errors are printed if they are another socket's", { guests: true }, async (t) => {
+    const { errors } = await t.spawn(serveWithFailingUpstream, undefined).exited;
+    for (const code of Object.keys(upstreamFailures)) assert.match(errors, new RegExp(code));
+  });
+
+  it("by default nothing is printed of a peer's silence, slowness or leaving", { guests: true }, async (t) => {
+    assert.deepEqual(await t.spawn(serveFailingPeers, undefined).exited, { code: 0, errors: '' });
   });
 
   it('a slow handler does not hold up the next client', async (t) => {
@@ -191,6 +265,12 @@ export const serving = suite('serving', (it) => {
       }
       await t.until(() => t.loop.metrics().open.socket === 0);
     });
+  });
+
+  it('iterating waits out EMFILE idly', { needs: POSIX_HOST, lacks: ['eagerAccept'], guests: true }, async (t) => {
+    const guest = t.spawn(iterateWithoutDescriptors, undefined, { descriptorLimit: 128 });
+    const client = await t.loop.connect(await guest.next<{ host: string; port: number }>());
+    await Promise.race([assertCarries(client, client), guest.finished()]);
   });
 
   it('EMFILE is reported, waited out idly, and passes', {

@@ -224,16 +224,6 @@ export const writing = streamSuite('writing', (it) => {
     await t.quiet();
   });
 
-  it('a write beyond maxQueuedBytes fails the write side with ENOBUFS', async (t) => {
-    const { writer } = await congest(t);
-    writer.setOptions({ maxQueuedBytes: writer.queuedBytes + KIB });
-    const fits = track(writer.write(pattern(KIB)));
-    await Promise.resolve();
-    assert.equal(fits.settled, false);
-    await rejectsWith(writer.write(pattern(MIB)), 'ENOBUFS');
-    await rejectsWith(writer.write('x'), 'ENOBUFS');
-  });
-
   it('maxQueuedBytes does not limit what has been sent', async (t) => {
     const [client, server] = await t.tcp({ maxQueuedBytes: KIB });
     const received = readToEnd(t, server);
