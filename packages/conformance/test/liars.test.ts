@@ -19,6 +19,7 @@ const catches: Record<string, [name: string, failure: RegExp]> = {
   hidesShortWrites: ['streams: tryWrite sends a large stream whole', /stream is wrong from byte|bytes of/],
   turnsResetsIntoEnds: ['resets: bytes and a reset that came before the first read', /Expected ECONNRESET/],
   closesInsteadOfResetting: ['resets: read that is waiting gets ECONNRESET', /Expected ECONNRESET/],
+  hidesUnacknowledgedBytes: ['delivery: close loses nothing to a peer that speaks late', /ECONNRESET/],
   ignoresShutdown: ['streams: a socket that was accepted can half-close', HANGS],
   leaksDescriptors: ['closing: closed and reset sockets give back their descriptors', /more descriptors/],
   closesLate: ['listening: the port is free once close resolves', /EADDRINUSE/],

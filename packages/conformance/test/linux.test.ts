@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { constants } from 'node:os';
 import { join } from 'node:path';
@@ -18,14 +19,28 @@ const folder = scratchFolder();
 /** The suites that move bytes through streams, which is what these faults disturb. */
 const STREAMS = [
   '--filter',
-  '/^(reading|writing|streams|closing|resets|cancelling|memory|pipeTo|sendFile|handOver|passing)/',
+  '/^(reading|writing|streams|closing|resets|delivery|cancelling|memory|ownership|limits|a busy|pipeTo|sendFile|handOver|passing)/',
 ];
+
+const BATCHES = ['batchedReads', 'batchedSends'];
+const RING = ['ringReceives', 'ringSends', 'entries', 'returns'];
+
+/** Runs the kit on an observed backend, and expects it to pass and to have taken each of those paths several times. */
+async function expectKitToPassBy(expected: string[], args: string[]): Promise<void> {
+  const log = join(folder, randomUUID());
+  await expectKitToPass(node, args, { PATHS_LOG: log });
+  const processes = readFileSync(log, 'utf8')
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
+  expect(expected.filter((path) => !processes.some((totals) => totals[path] >= 10))).toEqual([]);
+}
 
 describe.runIf(isTestable('epoll')).concurrent('epoll', WHOLE_KIT, () => {
   test('passes the kit', () => expectKitToPass(node, ['epoll']));
 
   test('passes with short reads and writes', () =>
-    expectKitToPass(node, [fixture('choppy', 'choppyEpoll'), ...STREAMS]));
+    expectKitToPassBy(BATCHES, [fixture('choppy', 'choppyEpoll'), ...STREAMS]));
 
   test('passes with every third system call interrupted', async () => {
     const log = join(folder, 'interruptions');
@@ -36,16 +51,22 @@ describe.runIf(isTestable('epoll')).concurrent('epoll', WHOLE_KIT, () => {
 });
 
 describe.runIf(isTestable('uring')).concurrent('the ring', WHOLE_KIT, () => {
+  test('passes the kit with streams that enter and leave it by themselves', () =>
+    expectKitToPassBy(
+      [...RING, ...BATCHES],
+      [fixture('rings', 'usual'), '--filter', '/^(a busy|metrics|exiting: .*busy)/'],
+    ));
+
   test.for(['full', 'basic'])('passes the kit on the %s tier', (tier) =>
-    expectKitToPass(node, [fixture('rings', tier)]),
+    expectKitToPassBy(RING, [fixture('rings', tier)]),
   );
 
   test.for(['tinyFull', 'tinyBasic'])('passes with two entries and two buffers: %s', (tier) =>
-    expectKitToPass(node, [fixture('rings', tier), ...STREAMS]),
+    expectKitToPassBy(RING, [fixture('rings', tier), ...STREAMS]),
   );
 
   test('passes with short reads and writes', () =>
-    expectKitToPass(node, [fixture('choppy', 'choppyRing'), ...STREAMS]));
+    expectKitToPassBy(RING, [fixture('choppy', 'choppyRing'), ...STREAMS]));
 });
 
 describe.runIf(isTestable('uring')).concurrent('a ring that seccomp refuses', WHOLE_KIT, () => {

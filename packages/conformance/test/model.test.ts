@@ -1,10 +1,12 @@
 // MODEL_RUNS and MODEL_SEED make a longer or a different search.
-import { type Backend, type BackendName, createLoop, type Loop } from 'anyloop';
+import { aroundCase } from '@anyloop/backend-sim/conformance';
+import { type Backend, type BackendName, createLoop, type Loop, type Socket } from 'anyloop';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { choppyEpoll } from './backends/choppy.mjs';
-import { completesReadsTwice, turnsResetsIntoEnds } from './backends/liars.mjs';
-import { basic, full, tinyFull } from './backends/rings.mjs';
+import { choppyEpoll, choppyRing } from './backends/choppy.mjs';
+import { completesReadsTwice, neverStopsReceiving, turnsResetsIntoEnds } from './backends/liars.mjs';
+import { paths } from './backends/observed.mjs';
+import { basic, full, tinyFull, usual } from './backends/rings.mjs';
 import { isTestable } from './support/command.js';
 import { type Action, End } from './support/model.js';
 
@@ -32,66 +34,106 @@ const action = fc.oneof(
       do: doing('receive', 'slowReceive', 'iterate', 'readable', 'writable', 'abortRead', 'abortRead', 'abortWrite'),
     }),
   },
+  { weight: 4, arbitrary: fc.record({ do: doing('parseReads', 'parseChunks'), size }) },
+  { weight: 3, arbitrary: fc.record({ do: doing('flood', 'stalledReceive', 'askForClosed') }) },
   { weight: 3, arbitrary: fc.record({ do: doing('watch'), trigger: fc.constantFrom('level', 'edge', 'oneshot') }) },
-  { weight: 1, arbitrary: fc.record({ do: doing('shutdown', 'close', 'reset') }) },
+  { weight: 1, arbitrary: fc.record({ do: doing('shutdown', 'close', 'closeLoop', 'abortedClose', 'reset') }) },
 ) as fc.Arbitrary<Action>;
 
 /** How far the loop gets between two steps. */
-const pauses = {
+const pauses: Record<string, (loop: Loop) => unknown> = {
   microtask: () => Promise.resolve(),
   tick: () => new Promise(process.nextTick),
   turn: () => new Promise(setImmediate),
+  timer: (loop) => loop.sleep(0),
 };
 
-const step = fc.record({ end: fc.constantFrom(0, 1), action, pause: fc.constantFrom('none', ...Object.keys(pauses)) });
-const script = fc.array(step, { maxLength: 80, size: 'max' });
+const pause = fc.oneof(
+  { weight: 12, arbitrary: fc.constantFrom('none', 'microtask', 'tick', 'turn') },
+  { weight: 1, arbitrary: fc.constant('timer') },
+);
+const scenario = fc.record({
+  ownLoops: fc.boolean(),
+  busy: fc.boolean(),
+  /** Only the simulator uses it. */
+  seed: fc.noShrink(fc.nat()),
+  steps: fc.array(fc.record({ end: fc.constantFrom(0, 1), action, pause }), { maxLength: 80, size: 'max' }),
+});
+type Scenario = typeof scenario extends fc.Arbitrary<infer Value> ? Value : never;
 
-async function checkAgainstModel(
-  backend: Backend | BackendName,
-  parameters: fc.Parameters<unknown> = {},
-): Promise<void> {
-  const loop: Loop = createLoop({ backend });
-  const buffers = loop.capabilities.bufferSizes ? { sendBufferSize: 65_536, receiveBufferSize: 65_536 } : {};
-  const listener = await loop.listen({ host: '127.0.0.1', port: 0, ...buffers });
-  const property = fc.asyncProperty(script, async (steps) => {
-    const sockets = await Promise.all([loop.connect({ ...listener.address, ...buffers }), listener.accept()]);
-    const ends = [new End(loop, sockets[0]), new End(loop, sockets[1])] as const;
+async function connect(clientLoop: Loop, serverLoop: Loop): Promise<Socket[]> {
+  const buffers = clientLoop.capabilities.bufferSizes ? { sendBufferSize: 65_536, receiveBufferSize: 65_536 } : {};
+  const listener = await serverLoop.listen({ host: '127.0.0.1', port: 0, ...buffers });
+  return Promise.all([clientLoop.connect({ ...listener.address, ...buffers }), listener.accept()]);
+}
+
+/** Trades small messages on several connections at once, which is what makes a stream enter the ring. */
+async function keepBusy(sockets: Socket[], loops: Loop[]): Promise<void> {
+  const others = await Promise.all([1, 2, 3].map(() => connect(loops[0], loops[1])));
+  const chatter = async (socket: Socket) => {
+    for (let round = 0; round < 24; round++) await Promise.all([socket.read(Buffer.alloc(1)), socket.write('.')]);
+  };
+  await Promise.all([...sockets, ...others.flat()].map(chatter));
+}
+
+async function play({ ownLoops, busy, steps }: Scenario, openLoop: () => Loop): Promise<void> {
+  const home = openLoop();
+  const loops = ownLoops ? [openLoop(), openLoop()] : [home, home];
+  try {
+    const sockets = await connect(loops[0], loops[1]);
+    if (busy) await keepBusy(sockets, loops);
+    const ends = sockets.map((socket, index) => new End(loops[index], socket, ownLoops));
     for (const { end, action, pause } of steps) {
       ends[end].act(action);
-      if (pause !== 'none') await pauses[pause as keyof typeof pauses]();
+      if (pause !== 'none') await pauses[pause](home);
+      if (pause === 'turn' || pause === 'timer') ends[end].verifyMemory();
     }
     await Promise.all(ends.map((end) => end.finish()));
     ends[0].verify(ends[1]);
     ends[1].verify(ends[0]);
-  });
-  try {
-    await fc.assert(property, { numRuns, seed, timeout: 20_000, includeErrorInReport: true, ...parameters });
   } finally {
-    await loop.close();
+    await Promise.all([home, ...loops].map((loop) => loop.close()));
   }
 }
 
-const backends: [title: string, needs: string, backend: Backend | BackendName][] = [
+function checkAgainstModel(backend: Backend | BackendName | 'sim', parameters: fc.Parameters<unknown> = {}) {
+  const property = fc.asyncProperty(scenario, (drawn) =>
+    backend === 'sim'
+      ? aroundCase((open) => play(drawn, open), drawn.seed)
+      : play(drawn, () => createLoop({ backend })),
+  );
+  return fc.assert(property, { numRuns, seed, timeout: 20_000, includeErrorInReport: true, ...parameters });
+}
+
+const backends: [title: string, needs: string, backend: Backend | BackendName | 'sim'][] = [
   ['epoll', 'epoll', 'epoll'],
   ['epoll with short reads and writes', 'epoll', choppyEpoll],
+  ['the ring as users get it', 'uring', usual],
+  ['the ring with short reads and writes', 'uring', choppyRing],
   ['the full ring', 'uring', full],
   ['the basic ring', 'uring', basic],
   ['a tiny ring', 'uring', tinyFull],
   ['poll', 'poll', 'poll'],
   ['node', 'node', 'node'],
+  ['the simulator', 'node', 'sim'],
 ];
 
 test.for(backends)(
   '%s behaves as a byte stream under random operations',
   { timeout: 0 },
-  ([, needs, backend], context) => {
+  async ([, needs, backend], context) => {
     context.skip(!isTestable(needs));
-    return checkAgainstModel(backend);
+    const before = { ...paths };
+    await checkAgainstModel(backend);
+    if (needs !== 'uring') return;
+    for (const path of ['entries', 'ringSends', 'returns'] as const)
+      expect(paths[path], path).toBeGreaterThan(before[path]);
   },
 );
 
 test.runIf(isTestable('epoll')).for([
   ['repeats bytes', completesReadsTwice, /not written there/],
+  ['never stops receiving', neverStopsReceiving, /bytes were read ahead/],
   ['turns resets into ends', turnsResetsIntoEnds, /never sent|bytes missing/],
 ] as const)('the model catches a backend that %s', async ([, liar, failure]) => {
   await expect(checkAgainstModel(liar, { numRuns: 1000, endOnFailure: true })).rejects.toThrow(failure);

@@ -1,7 +1,8 @@
 // What a loop does when the system below the seam runs out of something.
 import { epoll } from '@anyloop/backend-epoll';
-import { failureOf, type Loop, openLoop, type Socket } from '@anyloop/core';
+import { type Backend, type BatchCalls, failureOf, type Loop, openLoop, type Socket } from '@anyloop/core';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { full } from './backends/rings.mjs';
 import { wrap } from './backends/wrap.mjs';
 import { isTestable } from './support/command.js';
 
@@ -33,6 +34,72 @@ async function collect(socket: Socket): Promise<Buffer> {
   await socket.receive((chunk) => chunks.push(chunk));
   return Buffer.concat(chunks);
 }
+
+/** For each way of moving several sockets' bytes at once, a backend on which `spoil` may change one socket's result. */
+const sharedPaths: Record<string, (spoil: (direction: string, fd: number, result: number) => number) => Backend> = {
+  epoll: (spoil) =>
+    wrap(epoll, {
+      batchCalls: (calls: BatchCalls) => ({
+        read(handles: Int32Array, count: number, bytes: Uint8Array, results: Int32Array) {
+          const victim = handles.subarray(0, count).findIndex((fd) => spoil('read', fd, 0) < 0);
+          const tried = calls.read(victim < 0 ? handles : handles.with(victim, -1), count, bytes, results);
+          if (victim >= 0) results[victim] = spoil('read', handles[victim], 0);
+          return tried;
+        },
+        write(handles: Int32Array, count: number, bytes: Uint8Array, results: Int32Array) {
+          calls.write(handles, count, bytes, results);
+          for (let index = 0; index < count; index++) results[index] = spoil('write', handles[index], results[index]);
+        },
+      }),
+    }),
+  uring: (spoil) =>
+    wrap(full, {
+      channel: (methods, { channel }) => ({
+        sendCompleted: (result: number) => methods.sendCompleted(spoil('write', channel.handle, result)),
+        receiveCompleted(result: number, payload: Uint8Array, start: number, more: boolean) {
+          // A receive that fails is over, so the real one is stopped, and its last completion brings the failure.
+          if (spoil('read', channel.handle, 0) === 0) methods.receiveCompleted(result, payload, start, more);
+          else if (more) methods.leave();
+          else methods.receiveCompleted(spoil('read', channel.handle, 0), payload, start, false);
+        },
+      }),
+    }),
+};
+
+describe.for(Object.keys(sharedPaths))(
+  'a shortage of memory for one of the sockets that %s serves together',
+  (name) => {
+    test.runIf(isTestable(name)).for(['read', 'write'])(
+      'fails its %s, and the others get their own bytes',
+      async (direction) => {
+        let victim = Number.NaN;
+        const spoil = (now: string, fd: number, result: number) =>
+          now === direction && fd === victim ? failureOf('ENOMEM') : result;
+        const loop = openLoop(sharedPaths[name](spoil));
+        onTestFinished(() => loop.close());
+        const pairs = [await tcp(loop), await tcp(loop), await tcp(loop)];
+        const serving = pairs.map(([, server]) =>
+          server.receive((chunk) => server.write(chunk)).catch((error) => server.reset().then(() => error.code)),
+        );
+        const exchangeAll = () =>
+          Promise.all(
+            pairs.map(async ([client], index) => {
+              const reply = Buffer.alloc(100);
+              void client.write('message '.repeat(index + 1));
+              return client.read(reply).then(
+                (count) => reply.toString('utf8', 0, count),
+                (error) => error.code,
+              );
+            }),
+          );
+        for (let round = 0; round < 3; round++) await exchangeAll();
+        victim = pairs[1][1].fd;
+        const [first, , third] = await exchangeAll();
+        expect([first, await serving[1], third]).toEqual(['message ', 'ENOMEM', 'message message message ']);
+      },
+    );
+  },
+);
 
 describe.runIf(isTestable('epoll'))('a shortage', () => {
   test('of buffers in a write fails that write side, and the peer sees no clean end', async () => {

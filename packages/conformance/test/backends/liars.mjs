@@ -8,7 +8,7 @@ const lying = (changes) => wrap(epoll, changes);
 const replacing = (failure, lie) => (result) => (result === failureOf(failure) ? lie : result);
 const hideReset = replacing('ECONNRESET', 0);
 
-export const honest = lying({ channel: () => ({}) });
+export const honest = lying({ system: () => ({}), channel: () => ({}), events: () => ({}) });
 
 export const dropsEvents = lying({
   port: (port) => ({ ready: (handle, events) => events & WRITABLE || port.ready(handle, events) }),
@@ -52,11 +52,11 @@ export const keepsLentBytes = lying({
 });
 
 export const completesSendsTwice = lying({
-  channel: (channel, { port, events }) => ({
+  channel: (methods, { port, channel }) => ({
     send(bytes, start, length) {
-      const result = channel.send(bytes, start, length);
+      const result = methods.send(bytes, start, length);
       if (result <= 0) return result;
-      setImmediate(() => port.batch(() => [result, result].forEach((count) => void events.sent(count))));
+      setImmediate(() => port.batch(() => [result, result].forEach((count) => void channel.events.sent(count))));
       return IN_FLIGHT;
     },
   }),
@@ -67,8 +67,8 @@ export const completesReadsTwice = lying({
 });
 
 export const losesCancelledReads = lying({
-  channel: (channel, { handle, system }) => ({
-    stopReceiving: () => system.read(handle, new Uint8Array(1), 0, 1) !== undefined && channel.stopReceiving(),
+  channel: (methods, { channel, system }) => ({
+    stopReceiving: () => system.read(channel.handle, new Uint8Array(1), 0, 1) !== undefined && methods.stopReceiving(),
   }),
 });
 
@@ -88,6 +88,8 @@ export const turnsResetsIntoEnds = lying({
 });
 
 export const closesInsteadOfResetting = lying({ system: () => ({ resetOnClose() {} }) });
+
+export const hidesUnacknowledgedBytes = lying({ system: () => ({ unacknowledged: () => 0 }) });
 
 export const ignoresShutdown = lying({ system: () => ({ shutdown: () => 0 }) });
 

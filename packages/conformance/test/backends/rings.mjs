@@ -1,7 +1,12 @@
-// The ring in each tier, at its usual size and at one where every queue overflows.
+// The ring as users get it, and then taking every stream that it can: in each tier, at its usual size and at one where
+// every queue overflows.
 import { createUringBackend } from '@anyloop/backend-uring';
+import { observed } from './observed.mjs';
 
-export const full = createUringBackend({ tier: 'full' });
-export const basic = createUringBackend({ tier: 'basic' });
-export const tinyFull = createUringBackend({ tier: 'full', entries: 2, buffers: 2 });
-export const tinyBasic = createUringBackend({ tier: 'basic', entries: 2, buffers: 2 });
+const eagerRing = (options) => observed(createUringBackend({ ...options, eager: true }));
+
+export const usual = observed(createUringBackend());
+export const full = eagerRing({ tier: 'full' });
+export const basic = eagerRing({ tier: 'basic' });
+export const tinyFull = eagerRing({ tier: 'full', entries: 2, buffers: 2 });
+export const tinyBasic = eagerRing({ tier: 'basic', entries: 2, buffers: 2 });
