@@ -317,6 +317,17 @@ int epoll_ctl(int set, int operation, int fd, epoll_event* event) {
   return syscall(SYS_epoll_ctl, set, operation, fd, &wanted);
 }
 
+// This is no rule of xnu's. Node's libuv waits with this call, and takes a hangup after a short read for the end of the
+// stream, which hides a reset. With kqueue it is told of no hangup, and reads on until it meets the error.
+int epoll_pwait(int set, epoll_event* events, int capacity, int timeout, const sigset_t* signals) {
+  const int count = syscall(SYS_epoll_pwait, set, events, capacity, timeout, signals, _NSIG / 8);
+  for (int index = 0; index < count; index++) {
+    epoll_event& event = events[index];
+    if ((event.events & (EPOLLHUP | EPOLLERR)) && IsTcp(event.data.fd)) event.events = EPOLLIN | EPOLLOUT | EPOLLRDHUP;
+  }
+  return count;
+}
+
 // poll_nocancel is built on kqueue, where a named pipe is readable only while it holds bytes (filt_vnode_common, in
 // bsd/vfs). So its end is never reported.
 int poll(pollfd* entries, nfds_t count, int timeout) {
