@@ -1,7 +1,8 @@
 // Writes the text of docs/backends.md from the kit's reports.
 
+const LIMITS = ['eagerAccept', 'resetDropsInput', 'silentRefusals'];
 /** Capabilities that are no feature: they lower the cost, or state a limit. */
-const EXTRAS = ['nativeCompletions', 'nativeFiles', 'zeroCopyFiles', 'zeroCopyPipes', 'eagerAccept'];
+const EXTRAS = ['nativeCompletions', 'nativeFiles', 'zeroCopyFiles', 'zeroCopyPipes', ...LIMITS];
 
 const code = (name) => `\`${name}\``;
 const unique = (values) => [...new Set(values)];
@@ -67,7 +68,7 @@ stack under them. [Runtimes](runtimes.md#the-rigs) says what each rig is.
 ## Capabilities
 
 A backend has every [capability](reference.md#capabilities) that is not listed as lacking, but for those in the last column,
-which are no features: \`eagerAccept\` is a limit, and the others only lower the cost.
+which are no features: ${LIMITS.map(code).join(', ')} are limits, and the others only lower the cost.
 
 ${capabilities(runs)}
 

@@ -62,6 +62,7 @@ function open(loop: LoopPort): ProactorDriver {
       handOver: true,
       rawOptions: true,
       multicast: true,
+      resetDropsInput: true,
     },
     proactor: proactorOf(port),
     system: {

@@ -59,7 +59,7 @@ test('iocp passes the conformance kit, but for what wine gets wrong', { timeout:
   expect(excused).toBe(Object.keys(JSON.parse(readFileSync(join(root, faults), 'utf8'))).length);
   const present = Object.entries(capabilities).flatMap(([name, has]) => (has ? [name] : []));
   expect(present.sort().join(' ')).toBe(
-    'adopt bufferSizes datagrams descriptors handOver hangupEvents multicast nativeCompletions rawOptions realHost',
+    'adopt bufferSizes datagrams descriptors handOver hangupEvents multicast nativeCompletions rawOptions realHost resetDropsInput',
   );
 });
 

@@ -7,6 +7,7 @@ import { outcomeOf } from './failures.js';
 import { removeSocketFiles } from './socket-file.js';
 
 const [major = 0, minor = 0] = process.versions.node.split('.').map(Number);
+const WINDOWS = process.platform === 'win32';
 const LINUX = process.platform === 'linux';
 /** Deno's node:dgram has no send queue to ask about, and fails the conformance cases for bursts of datagrams. */
 const UDP = !process.versions.deno;
@@ -15,12 +16,15 @@ const capabilities: Partial<DeclaredCapabilities> = {
   realHost: true,
   nativeCompletions: true,
   hangupEvents: true,
-  unixSockets: process.platform !== 'win32',
+  unixSockets: !WINDOWS,
   abstractAddresses: LINUX,
   // Older versions ignore the option.
   reusePort: LINUX && (major > 23 || (major === 23 && minor >= 1) || (major === 22 && minor >= 12)),
   multicast: UDP,
   eagerAccept: true,
+  resetDropsInput: WINDOWS,
+  // There libuv discards the error.
+  silentRefusals: WINDOWS,
 };
 
 /** A driver over Node's own modules. Files, the clock and names are left to the loop's defaults, which are Node's too. */

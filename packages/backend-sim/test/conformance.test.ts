@@ -33,6 +33,8 @@ test('lacks only what takes a real process, descriptor or kernel', async () => {
     'peerCredentials',
     'rawOptions',
     'realHost',
+    'resetDropsInput', // This and the next are limits of Windows.
+    'silentRefusals',
     'zeroCopyFiles',
     'zeroCopyPipes',
   ]);

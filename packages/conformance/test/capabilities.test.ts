@@ -3,6 +3,8 @@ import { type BackendName, type Capabilities, createLoop } from 'anyloop';
 import { expect, test } from 'vitest';
 import { isTestable } from './support/command.js';
 
+/** Limits that no backend has on Linux. */
+const WINDOWS_LIMITS = ['resetDropsInput', 'silentRefusals'];
 const REACTOR: (keyof Capabilities)[] = ['nativeCompletions', 'nativeFiles', 'eagerAccept'];
 
 /** What each backend lacks on Linux. It has everything else. */
@@ -38,6 +40,6 @@ test.runIf(process.platform === 'linux').for(Object.entries(lacking))(
     const loop = createLoop({ backend: name as BackendName });
     await loop.close();
     const missing = Object.entries(loop.capabilities).flatMap(([capability, has]) => (has ? [] : [capability]));
-    expect(missing.sort()).toEqual(expected.toSorted());
+    expect(missing.sort()).toEqual([...expected, ...WINDOWS_LIMITS].sort());
   },
 );

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sys/ioctl.h>
 #include <sys/un.h>
@@ -173,6 +174,9 @@ int Unacknowledged([[maybe_unused]] int fd) {
   const int result = ReadOption(fd, SOL_SOCKET, SO_NWRITE, bytes);
 #elif defined(FIONWRITE)
   const int result = ioctl(fd, FIONWRITE, &bytes);
+  // FreeBSD empties the send buffer when a connection ends, by a reset too. So 0 then says nothing about delivery.
+  pollfd state{fd, POLLIN, 0};
+  if (result == 0 && bytes == 0 && poll(&state, 1, 0) == 1 && (state.revents & POLLHUP)) return Unsupported();
 #else
   const int result = Unsupported();
 #endif

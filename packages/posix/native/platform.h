@@ -60,7 +60,7 @@ extern const int kSendFlags;
 extern const int kKeepAliveIdleOption;
 extern const int kBalancingReusePortOption;
 
-// Bytes written to a TCP socket that its peer has not acknowledged.
+// Bytes written to a TCP socket that its peer has not acknowledged. It fails where the system cannot tell.
 int Unacknowledged(int fd);
 
 // The peer's uid, gid and pid (-1 if unknown).

@@ -179,7 +179,10 @@ export class DuplexChannel<Inner extends Duplex = Duplex> implements Channel, Ta
   }
 
   protected onError(error: Error): void {
-    this.failure ||= failureFrom(error, this.otherErrors);
+    const failure = failureFrom(error, this.otherErrors);
+    // The BSDs fail a write with EPIPE after a reset, and Node then drops the socket before a read can find the cause.
+    const hidesReset = failure === BROKEN_PIPE && this.kind === 'tcp' && !this.#inputEnded;
+    this.failure ||= hidesReset ? RESET : failure;
     // What a paused stream had read before it failed is still owed to the reader.
     this.inner.read();
     this.inner.destroy(error);

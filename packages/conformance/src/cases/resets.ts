@@ -131,7 +131,9 @@ export const resets = streamSuite('resets', (it) => {
     });
   }
 
-  it('input that had arrived is still readable after a write has found the peer gone', async (t) => {
+  it('input that had arrived is still readable after a write has found the peer gone', {
+    lacks: ['resetDropsInput'],
+  }, async (t) => {
     const [listener, other] = [await t.listen(), t.newLoop()];
     const [client, server] = await Promise.all([other.connect(listener.address), listener.accept()]);
     // Closing only the socket could leave it lingering, and taking what is written to it.

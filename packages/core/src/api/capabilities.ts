@@ -25,6 +25,10 @@ export interface Capabilities {
    * descriptors have run out are dropped unreported.
    */
   eagerAccept: boolean;
+  /** A reset destroys the input that had arrived and was not yet read, as it does on Windows. */
+  resetDropsInput: boolean;
+  /** A connected datagram socket is not told that nobody listens on its peer's port. */
+  silentRefusals: boolean;
   /** `loop.adopt` works. */
   adopt: boolean;
   /** `socket.handOver` works. */

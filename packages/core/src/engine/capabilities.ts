@@ -14,6 +14,8 @@ export function capabilitiesOf({ capabilities, system, proactor, datagrams }: Pr
     reusePort: false,
     bufferSizes: false,
     eagerAccept: false,
+    resetDropsInput: false,
+    silentRefusals: false,
     unixDatagrams: false,
     multicast: false,
     ecn: false,

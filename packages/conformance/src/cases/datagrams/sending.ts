@@ -154,7 +154,7 @@ export const datagramSending = suite(
       await rejectsWith(socket.send('a', stranger.address), 'EISCONN');
     });
 
-    it('a connected socket learns that nobody is there', async (t) => {
+    it('a connected socket learns that nobody is there', { lacks: ['silentRefusals'] }, async (t) => {
       const gone = await udp(t);
       const socket = await udp(t, { remote: gone.address });
       await gone.close();
