@@ -94,7 +94,7 @@ function open(port: LoopPort, options: UringOptions): HybridDriver {
       files,
       // Unix sockets stay off the ring: on some kernels a multishot receive can miss the end of their stream.
       channelFor: (context, handle, kind) =>
-        kind === 'tcp' && system.isPlainSocket(handle) ? new RingChannel(context, handle, ring, rule) : undefined,
+        kind === 'tcp' && system.isPlainSocket(handle) ? new RingChannel(context, handle, rule) : undefined,
       flush() {
         ring.flush();
         files.flush();

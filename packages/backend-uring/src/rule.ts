@@ -11,7 +11,6 @@ export interface RuledStream {
   lastReadAt: number;
   /** How many of its reads in a row have spoken against where it is. */
   dissent: number;
-  surplus: number;
 }
 
 /**
@@ -21,10 +20,11 @@ export interface RuledStream {
 export class RingRule {
   private reads = 0;
   private surplus = 0;
+  private readonly surplusByStream = new Map<RuledStream, number>();
 
   /** An `eager` rule puts every stream on the ring at once, which is for tests. */
   constructor(
-    private readonly ring: Ring,
+    readonly ring: Ring,
     private readonly bufferSize: number,
     private readonly eager: boolean,
   ) {}
@@ -32,7 +32,9 @@ export class RingRule {
   /** Notes a read of `length` bytes, and gives whether the stream should be on the ring from now on. */
   wantsRing(stream: RuledStream, length: number, isOnRing: boolean): boolean {
     const hasCompany = stream.lastReadAt !== this.reads;
-    stream.lastReadAt = ++this.reads;
+    // It wraps around so that V8 can always keep it as a small integer.
+    this.reads = (this.reads + 1) & 0x3fff_ffff;
+    stream.lastReadAt = this.reads;
     const isBarred = length >= this.bufferSize || this.surplus > MOST_SURPLUS;
     stream.dissent = isBarred || hasCompany === isOnRing ? 0 : stream.dissent + 1;
     if (isBarred || this.eager) return !isBarred;
@@ -47,14 +49,15 @@ export class RingRule {
    */
   addSurplus(stream: RuledStream, length: number): void {
     const wasWithinBound = this.surplus <= MOST_SURPLUS;
-    stream.surplus += length;
+    this.surplusByStream.set(stream, (this.surplusByStream.get(stream) ?? 0) + length);
     this.surplus += length;
     if (wasWithinBound && this.surplus > MOST_SURPLUS) this.ring.evictAll();
   }
 
   /** The stream's owner has consumed what it had kept, or has closed it. */
   forgetSurplus(stream: RuledStream): void {
-    this.surplus -= stream.surplus;
-    stream.surplus = 0;
+    if (this.surplus === 0) return;
+    this.surplus -= this.surplusByStream.get(stream) ?? 0;
+    this.surplusByStream.delete(stream);
   }
 }

@@ -14,6 +14,8 @@ import { checkDuration, checkKeys, checkLimit, checkSignal, checkType } from '..
 
 const DEFAULT_GRACE = 30_000;
 
+const newContext = (): Context => new Context();
+
 /** What a server needs of its listener. */
 export interface Served extends LoopResource {
   /** The server may want connections again. */
@@ -21,19 +23,20 @@ export interface Served extends LoopResource {
 }
 
 /**
- * One socket being served, until its descriptor is gone. It is its handler's async context, so that one connection's
- * `enterWith` cannot reach the next. It acts a microtask after its handler, whose own reactions to that promise come first.
+ * One socket being served, until its descriptor is gone. It acts a microtask after its handler has settled, so that the
+ * handler's own reactions to that promise come first.
  */
-class Connection extends Context implements Follower {
+class Connection implements Follower {
   earlier: Connection | undefined = undefined;
   later: Connection | undefined = undefined;
 
   constructor(
     private readonly server: Server,
     readonly socket: Socket,
-    readonly stream: Stream,
-  ) {
-    super();
+  ) {}
+
+  get stream(): Stream {
+    return streamBehind(this.socket) as Stream;
   }
 
   async succeeded(): Promise<void> {
@@ -57,10 +60,7 @@ class Connection extends Context implements Follower {
 
   private end(): void {
     if (!this.server.listening) this.stream.closer?.hurry();
-    this.stream.whenReleased(() => {
-      this.emitDestroy();
-      this.server.forget(this);
-    });
+    this.stream.whenReleased(() => this.server.forget(this));
   }
 }
 
@@ -109,11 +109,13 @@ export class Server implements Abortable {
   }
 
   accepted(socket: Socket): void {
-    const stream = streamBehind(socket) as Stream;
-    const connection = this.context.runInAsyncScope(() => new Connection(this, socket, stream));
-    stream.isServed = true;
+    const connection = new Connection(this, socket);
+    connection.stream.isServed = true;
     this.connections.add(connection);
-    connection.runInAsyncScope(this.run, this, connection);
+    // A context of its own, so that one connection's `enterWith` cannot reach the next.
+    const context = this.context.runInAsyncScope(newContext);
+    context.runInAsyncScope(this.run, this, connection);
+    context.emitDestroy();
   }
 
   abort(signal: AbortSignal): void {
