@@ -25,6 +25,7 @@ test.each([
   ['spin', 'worker'],
   ['wait', 'last turn'],
   ['wait', 'before close'],
+  ['wait', 'before exit'],
 ])('blocking by %s (%s) is reported once, with its function and duration', (kind, place) => {
   const { status, stdout, stderr } = runNode(['test/fixtures/stalls.mjs', kind, place]);
   expect({ status, stderr }).toEqual({ status: 0, stderr: '' });

@@ -19,7 +19,7 @@ class StallMonitor {
 
   constructor() {
     // The heartbeat does not keep the process alive, so it would miss a stall in a program's last turn.
-    process.on('beforeExit', this.check);
+    process.on('beforeExit', this.check).on('exit', this.check);
     this.restart();
   }
 
@@ -43,7 +43,7 @@ class StallMonitor {
 
   close(): void {
     this.stopHeartbeat();
-    process.off('beforeExit', this.check);
+    process.off('beforeExit', this.check).off('exit', this.check);
     this.profiler.close();
   }
 

@@ -78,7 +78,6 @@ export class Destinations {
     }
     const address = this.recall(to as InetAddress) ?? this.parse(to);
     if (remote === undefined) return address;
-    // A connected socket takes its own peer's address, so that a handler can answer its `from` on any socket.
     if (address !== this.lastMatch && ('isName' in address || !isSamePeer(remote, peerAt(this.local, address)))) {
       throw systemError('EISCONN', 'send', remote, 'the socket is connected, and sends to that peer alone');
     }

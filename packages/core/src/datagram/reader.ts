@@ -8,6 +8,7 @@ import { Wait } from '../engine/wait.js';
 import { cancelledError, detachedError, systemError } from '../errors.js';
 import { Queue } from '../queue.js';
 import { isCausedByClosing, isCausedByPeer, printUnlessCausedByPeer, reportTo } from '../reporting.js';
+import { Scratch } from '../scratch.js';
 import type { Task } from '../seam/backend.js';
 import type { DatagramSink } from '../seam/datagrams.js';
 import { type Failure, WOULD_BLOCK } from '../seam/errno.js';
@@ -18,12 +19,22 @@ import { type Endpoint, Origin } from './endpoint.js';
 const BATCH = 64;
 const DEFAULT_CONCURRENCY = 1024;
 
+const scratch = new Scratch();
+
+/** A datagram that the kernel has delivered and nobody has taken yet. */
+interface Arrival {
+  readonly data: Buffer;
+  readonly length: number;
+  /** `data` is a chunk that a handler may keep if it came for one. For a `read` it is scratch memory, which is cheaper. */
+  readonly isChunk: boolean;
+  readonly from: Sender;
+}
+
 /** The receiving half of a datagram socket. It reads a batch at a time, and only once the last is used up. */
 export class DatagramReader extends Subscription implements Task {
   scheduled = false;
   consumer: Read | Receive | undefined = undefined;
-  /** What the kernel has delivered and nobody has taken yet. */
-  readonly arrivals = new Queue<{ readonly data: Buffer; readonly from: Sender }>();
+  readonly arrivals = new Queue<Arrival>();
 
   constructor(readonly socket: Endpoint) {
     super(socket.handle);
@@ -71,11 +82,12 @@ export class DatagramReader extends Subscription implements Task {
   takeInto(buffer: Uint8Array): DatagramRead | null {
     const arrival = this.arrivals.shift();
     if (arrival === undefined) return null;
-    const { data, from } = arrival;
-    const bytes = Math.min(data.length, buffer.length);
+    const { data, length, from } = arrival;
+    const bytes = Math.min(length, buffer.length);
     copyBytes(data, 0, bytes, buffer, 0);
+    if (!arrival.isChunk) scratch.give(data);
     this.socket.changed();
-    return { bytes, from, truncated: bytes < data.length };
+    return { bytes, from, truncated: bytes < length };
   }
 
   close(): void {
@@ -87,7 +99,10 @@ export class DatagramReader extends Subscription implements Task {
   }
 
   private readonly sink: DatagramSink = (bytes, start, length, from, asked) => {
-    this.arrivals.push({ data: toChunk(bytes, start, length), from: Origin.attach(from, this.socket, asked) });
+    const isChunk = this.consumer instanceof Receive;
+    const data = isChunk ? toChunk(bytes, start, length) : scratch.take(length);
+    if (!isChunk) copyBytes(bytes, start, length, data, 0);
+    this.arrivals.push({ data, length, isChunk, from: Origin.attach(from, this.socket, asked) });
   };
 }
 
@@ -171,9 +186,10 @@ export class Receive extends Wait<void> implements Follower {
     const { arrivals } = this.reader;
     for (let next = arrivals.first; next && this.hasRoom && !this.settled; next = arrivals.first) {
       arrivals.shift();
+      const data = next.isChunk ? next.data : toChunk(next.data, 0, next.length);
       this.running++;
       try {
-        if (followResult(handler(next.data, next.from), this)) continue;
+        if (followResult(handler(data, next.from), this)) continue;
       } catch (error) {
         reportTo(this.onError, error);
       }

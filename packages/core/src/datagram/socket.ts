@@ -104,7 +104,7 @@ export class BoundSocket extends LoopResource implements DatagramSocket, Endpoin
       checkReadBuffer(buffer);
       admit(options);
       this.checkReadable('read');
-      // Only readiness refills the reader, so a loop of these under a flood still gives way after each batch.
+      // Only readiness brings more arrivals, so a loop of these under a flood still gives way after each batch.
       const read = this.reader.takeInto(buffer);
       return read ? Promise.resolve(read) : new Read(this.reader, buffer, options).promise;
     } catch (error) {
