@@ -1,4 +1,6 @@
 // Socket calls that return at once. They queue no packet, so they serve any socket, whichever port it reports to.
+#include <algorithm>
+
 #include "exports.h"
 #include "port.h"
 
@@ -107,6 +109,21 @@ int32_t WasReset(int32_t socket) {
   return WSAPoll(&poll, 1, 0) == 1 && (poll.revents & POLLERR) != 0;
 }
 
+// How many of the `sent` bytes the peer has not acknowledged. Windows 10 before 1703 does not know how, nor does wine.
+double Unacknowledged(int32_t socket, int64_t sent) {
+  DWORD version = 0, size;
+  TCP_INFO_v0 tcp;
+  const int result =
+      WSAIoctl(AsSocket(socket), SIO_TCP_INFO, &version, sizeof version, &tcp, sizeof tcp, &size, nullptr, nullptr);
+  if (result != 0) return LastFailure();
+  if (tcp.State == TCPSTATE_CLOSED) return Failure(WSAENOTCONN);
+  // With an open window, anything that waited would be in flight. So the estimate below cannot hold a close up for
+  // ever.
+  if (tcp.BytesInFlight == 0 && tcp.SndWnd >= tcp.Mss) return 0;
+  const int64_t waiting = sent - static_cast<int64_t>(tcp.BytesOut - tcp.BytesRetrans);
+  return static_cast<double>(tcp.BytesInFlight + std::max<int64_t>(waiting, 0));
+}
+
 }  // namespace
 
 void ExportSockets(Napi::Object exports) {
@@ -129,6 +146,7 @@ void ExportSockets(Napi::Object exports) {
   Export<ReportRefusals>(exports, "reportRefusals");
   Export<SendOneSyn>(exports, "sendOneSyn");
   Export<WasReset>(exports, "wasReset");
+  Export<Unacknowledged>(exports, "unacknowledged");
 
   ANYLOOP_EXPORT_CONSTANT(exports, SOCK_STREAM);
   ANYLOOP_EXPORT_CONSTANT(exports, SOCK_DGRAM);

@@ -1,6 +1,11 @@
 // The system's headers in the order that they need, and what every call needs around it.
 #pragma once
 
+// MinGW declares only what the first Windows 10 had, unless it is asked for more. This is version 1703.
+#ifndef NTDDI_VERSION
+#define NTDDI_VERSION 0x0A000003
+#endif
+
 // clang-format off
 #include <winsock2.h>
 #include <ws2tcpip.h>

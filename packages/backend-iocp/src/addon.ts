@@ -63,6 +63,7 @@ export interface Addon extends Readonly<Record<Constant, number>> {
   reportRefusals(socket: Handle, on: boolean): void;
   sendOneSyn(socket: Handle): void;
   wasReset(socket: Handle): 0 | 1;
+  unacknowledged(socket: Handle, sent: number): Win32Result;
 
   startAccept: Start<[socket: Handle]>;
   startConnect: Start<Slice>;

@@ -76,6 +76,7 @@ export class PipeChannel extends OverlappedChannel implements Channel {
 /** A pipe that someone else opened, such as a standard stream. Its operations block threads of the system's pool. */
 export class InheritedPipeChannel extends PipeChannel {
   override readonly kind = 'pipe';
+  protected override readonly sendDelay = 50;
   private stopCancelling: (() => void) | undefined;
 
   constructor(
@@ -88,7 +89,8 @@ export class InheritedPipeChannel extends PipeChannel {
 
   /** Calls on a synchronous handle take turns, so this one would block until the other thread's had returned. */
   override tryReceive(buffer: Uint8Array): Result {
-    return this.synchronous && (this.awaitingData || this.sending) ? WOULD_BLOCK : super.tryReceive(buffer);
+    const isInUse = this.awaitingData || this.sending !== undefined;
+    return this.synchronous && isInUse ? WOULD_BLOCK : super.tryReceive(buffer);
   }
 
   /** A thread that has not yet made its call misses the cancellation, so that is repeated. */

@@ -4,6 +4,7 @@ import {
   deliverBeforeTimeouts,
   type Handle,
   type LoopPort,
+  monotonicNow,
   setImmediate,
 } from '@anyloop/core';
 import { addon, type Win32Result } from '../addon.js';
@@ -31,6 +32,7 @@ export class CompletionPort {
   private readonly freeIds: number[] = [];
   private nextBatch: (() => void)[] = [];
   private readonly unarmed = new Set<Armable>();
+  private readonly resultsAtExit = new Map<number, Win32Result>();
   /** From a wake-up until the thread waits again. */
   private awake = false;
   private readonly stopDeliveringBeforeTimeouts: () => void;
@@ -42,7 +44,10 @@ export class CompletionPort {
       throw backendUnavailable('iocp', reason, "Close some handles, or use the 'node' backend.");
     }
     addon.arm(this.id);
-    this.stopDeliveringBeforeTimeouts = deliverBeforeTimeouts(() => this.poll(0));
+    this.stopDeliveringBeforeTimeouts = deliverBeforeTimeouts(() => {
+      addon.dequeue(this.id, 0);
+      this.onWake();
+    });
   }
 
   /** Starts an operation and gives its id. One that finishes at once, and so has no packet, waits for a batch too. */
@@ -77,10 +82,16 @@ export class CompletionPort {
     if (!this.awake && !this.closed) this.armAll();
   }
 
-  /** Delivers a batch now, with what this thread finds on the port within `milliseconds`. */
-  poll(milliseconds: number): void {
-    addon.dequeue(this.id, milliseconds);
-    this.onWake();
+  /** Finishes operation `id` if it ends within `milliseconds`, and no other, since no handler may run any more. */
+  finishAtExit(id: number, milliseconds: number): void {
+    const { resultsAtExit } = this;
+    const deadline = monotonicNow() + milliseconds;
+    for (let left = milliseconds; left >= 0 && !resultsAtExit.has(id); left = deadline - monotonicNow() - 1) {
+      addon.dequeue(this.id, Math.ceil(left));
+      this.collect((each, result) => resultsAtExit.set(each, result));
+    }
+    const result = resultsAtExit.get(id);
+    if (resultsAtExit.delete(id)) this.finish(id, result as Win32Result);
   }
 
   /** Cancels what is under way, waits for the kernel to let go of it, and closes every handle. */
@@ -100,13 +111,18 @@ export class CompletionPort {
   };
 
   private readonly deliver = (): void => {
-    const { packets, nextBatch } = this;
+    const { nextBatch } = this;
     this.nextBatch = [];
+    for (const task of nextBatch) task();
+    this.collect(this.finish);
+  };
+
+  private collect(take: (id: number, result: Win32Result) => void): void {
+    const { packets } = this;
     const stride = addon.COMPLETION_WORDS;
     const end = addon.collect(this.id, packets) * stride;
-    for (const task of nextBatch) task();
-    for (let at = 0; at < end; at += stride) this.finish(packets[at] as number, packets[at + 1] as number);
-  };
+    for (let at = 0; at < end; at += stride) take(packets[at] as number, packets[at + 1] as number);
+  }
 
   private readonly sleep = (): void => {
     if (this.closed) return;
@@ -123,10 +139,10 @@ export class CompletionPort {
     }
   }
 
-  private finish(id: number, result: Win32Result): void {
+  private readonly finish = (id: number, result: Win32Result): void => {
     const done = this.callbacks[id] as Finished;
     this.callbacks[id] = undefined;
     done(result, id);
     this.freeIds.push(id);
-  }
+  };
 }

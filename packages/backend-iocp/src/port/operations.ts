@@ -10,14 +10,15 @@ export class Operations {
 
   constructor(private readonly port: CompletionPort) {}
 
-  /** `done` is not called once `drain` has been. */
-  start(issue: Issue, done: Finished): void {
+  /** As `CompletionPort.start`, but `done` is not called once `drain` has been. */
+  start(issue: Issue, done: Finished): number {
     const started = this.port.start(issue, (result, id) => {
       this.ids.splice(this.ids.indexOf(id), 1);
       if (!this.onDrained) done(result, id);
       else if (this.ids.length === 0) this.onDrained();
     });
     this.ids.push(started);
+    return started;
   }
 
   /** Cancels them all, and calls `onDrained` when the last has ended, which may be at once. */

@@ -16,7 +16,10 @@ export abstract class OverlappedChannel implements Armable {
   events!: ChannelEvents;
   protected readonly operations: Operations;
   protected awaitingData = false;
-  protected sending = false;
+  /** The operation of the send in flight. */
+  protected sending: number | undefined;
+  /** How many milliseconds a send that the kernel has room for may take to complete. */
+  protected readonly sendDelay: number = 0;
   private receiving = false;
 
   constructor(
@@ -42,6 +45,11 @@ export abstract class OverlappedChannel implements Armable {
   close(_how: 'close' | 'reset'): void {
     this.receiving = false;
     this.operations.drain(() => this.release());
+  }
+
+  /** A send that has completed must be answered, or the writes behind it would never be tried. */
+  flushAtExit(): void {
+    if (this.sending !== undefined) this.port.finishAtExit(this.sending, this.sendDelay);
   }
 
   arm(): void {
@@ -70,16 +78,16 @@ export abstract class OverlappedChannel implements Armable {
   /** Starts an overlapped send, and answers as `Channel.send` does. */
   protected startSend(issue: Issue): Result {
     let issued = 0;
-    this.operations.start(
+    const operation = this.operations.start(
       (port, id) => (issued = issue(port, id)),
       (result) => {
         if (issued !== addon.PENDING) return;
-        this.sending = false;
+        this.sending = undefined;
         this.events.sent(portable(result));
       },
     );
     if (issued !== addon.PENDING) return portable(issued);
-    this.sending = true;
+    this.sending = operation;
     this.events.sendStalled();
     return IN_FLIGHT;
   }

@@ -74,6 +74,14 @@ export function configureTcp(socket: Handle, settings: StreamSettings): Result {
   );
 }
 
+const CONNECTION_GONE = ['ECONNRESET', 'ENOTCONN', 'ETIMEDOUT'].map(failureOf);
+
+/** Windows may refuse an option once the connection is gone. The next read or write reports that, so this does not. */
+export function configureConnection(socket: Handle, settings: StreamSettings): Result {
+  const result = configureTcp(socket, settings);
+  return CONNECTION_GONE.includes(result) ? 0 : result;
+}
+
 /** A linger time that is on, and zero. */
 const ABORTIVE = new Uint8Array([1, 0, 0, 0]);
 

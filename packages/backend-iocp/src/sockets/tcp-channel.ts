@@ -5,6 +5,7 @@ import {
   type Failure,
   failureOf,
   type Handle,
+  IN_FLIGHT,
   type InetAddress,
   READABLE,
   type Result,
@@ -19,7 +20,7 @@ import { Operations } from '../port/operations.js';
 import { OverlappedChannel } from '../port/overlapped-channel.js';
 import { addressOf, asDestination, encode, sockaddr, wildcardFor } from './addresses.js';
 import { SocketPoll } from './polls.js';
-import { bind, configureTcp, openSocket, resetOnClose, setNonBlocking } from './setup.js';
+import { bind, configureConnection, configureTcp, openSocket, resetOnClose, setNonBlocking } from './setup.js';
 
 /** While it has any room, Windows takes a send whole, however large. Only a limit here makes a slow peer felt. */
 const LARGEST_SEND = 256 * 1024;
@@ -61,6 +62,7 @@ export class TcpChannel extends OverlappedChannel implements Channel {
   readonly kind = 'tcp';
   /** Data was there already at the last wait, so the next batches fetch without one, until they find nothing. */
   private busy = false;
+  private bytesSent = 0;
 
   constructor(
     port: CompletionPort,
@@ -83,8 +85,10 @@ export class TcpChannel extends OverlappedChannel implements Channel {
 
   send(bytes: Uint8Array, start: number, length: number): Result {
     const count = Math.min(length, LARGEST_SEND);
-    const result = portable(addon.send(this.handle, bytes, start, count));
-    return result === WOULD_BLOCK ? this.sendLater(bytes, start, count) : result;
+    let result = portable(addon.send(this.handle, bytes, start, count));
+    if (result === WOULD_BLOCK) result = this.sendLater(bytes, start, count);
+    if (result >= 0) this.bytesSent += result === IN_FLIGHT ? count : result;
+    return result;
   }
 
   shutdown(): Result {
@@ -92,7 +96,7 @@ export class TcpChannel extends OverlappedChannel implements Channel {
   }
 
   unacknowledged(): Result {
-    return failureOf('ENOTSUP');
+    return portable(addon.unacknowledged(this.handle, this.bytesSent));
   }
 
   override close(how: 'close' | 'reset'): void {
@@ -109,7 +113,7 @@ export class TcpChannel extends OverlappedChannel implements Channel {
   }
 
   configure(settings: StreamSettings): Result {
-    return configureTcp(this.handle, settings);
+    return configureConnection(this.handle, settings);
   }
 
   duplicate(): Result {

@@ -33,14 +33,14 @@ function scratchPath(t, name) {
   return join(folder, name);
 }
 
-/** Writes without waiting until the socket is full, and gives what it took. */
-function fill(socket) {
+/** Calls `tryWrite` until the socket has stayed full for a while, and gives what it took. */
+async function fill(socket) {
   const taken = [];
   for (;;) {
     const bytes = randomBytes(50_000);
     const count = socket.tryWrite(bytes);
-    if (count === null) return Buffer.concat(taken);
-    taken.push(bytes.subarray(0, count));
+    if (count !== null) taken.push(bytes.subarray(0, count));
+    else if (await socket.writable({ timeout: 50 }).catch(() => true)) return Buffer.concat(taken);
   }
 }
 
@@ -80,7 +80,7 @@ it('node:net talks to a pipe, and its empty writes are not the end', async (loop
 
 it('what tryWrite gave a full pipe arrives although the pipe is closed at once', async (loop) => {
   const [writer, reader] = await loop.pair();
-  const written = fill(writer);
+  const written = await fill(writer);
   const closing = writer.close();
   assert.ok((await buffer(reader)).equals(written));
   await closing;
@@ -88,7 +88,7 @@ it('what tryWrite gave a full pipe arrives although the pipe is closed at once',
 
 it('two full ends of a pipe do not wait for each other to close', async (loop) => {
   const ends = await loop.pair();
-  ends.forEach(fill);
+  await Promise.all(ends.map(fill));
   await Promise.all(ends.map((end) => end.close()));
   assert.equal(loop.metrics().open.socket, 0);
 });
@@ -153,6 +153,11 @@ for (const way of ['close', 'exit']) {
     assert.deepEqual([String(output), code], ['ETIMEDOUT', 0]);
   });
 }
+
+test('process.exit() sends every write that an inherited pipe has room for', { timeout: 20_000 }, async () => {
+  const child = spawn(process.execPath, [guest, 'lastWords'], { stdio: ['ignore', 'pipe', 'inherit'] });
+  assert.equal(String(await buffer(child.stdout)), 'one, two, three');
+});
 
 it('workers that are terminated in mid-flight free their ports, pipes and files', async (loop, t) => {
   const [pipe, file] = [pipeName(), scratchPath(t, 'data')];

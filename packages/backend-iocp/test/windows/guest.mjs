@@ -32,6 +32,16 @@ const programs = {
 
   exit: () => reportSilence().then(() => process.exit()),
 
+  /** The first write is still on its thread when the others are made. */
+  async lastWords() {
+    const output = loop.adopt(1);
+    output.write('one, ');
+    await new Promise(process.nextTick).then(() => new Promise(process.nextTick));
+    output.write('two, ');
+    process.on('exit', () => output.write('three'));
+    process.exit();
+  },
+
   /** Keeps every kind of operation under way, and says so. */
   async churn() {
     const echo = (socket) => socket.receive((chunk) => socket.write(chunk));
