@@ -29,9 +29,11 @@ test.each(['open', 'shut'])(
   },
 );
 
-test('a reset straight after a shutdown still closes the descriptor', async () => {
+test('a reset while a shutdown is under way still closes the descriptor', async () => {
   const [socket, peer] = await withPlainPeer();
-  await socket.shutdown();
+  socket.shutdown();
+  // By now libuv has been asked, and it answers only in its next turn.
+  for (let tick = 0; tick < 10; tick++) await new Promise(process.nextTick);
   await socket.reset();
   const failed = once(peer, 'error');
   const timer = setInterval(() => peer.write('anyone?'), 1);

@@ -1,4 +1,4 @@
-import { type ChannelEvents, type Handle, IN_FLIGHT, type Result, WOULD_BLOCK } from '@anyloop/core';
+import { type ChannelEvents, type Handle, IN_FLIGHT, type Result, startTimeout, WOULD_BLOCK } from '@anyloop/core';
 import { addon } from '../addon.js';
 import { portable } from '../errors.js';
 import type { Armable, CompletionPort, Issue } from './completion-port.js';
@@ -21,6 +21,7 @@ export abstract class OverlappedChannel implements Armable {
   /** How many milliseconds a send that the kernel has room for may take to complete. */
   protected readonly sendDelay: number = 0;
   private receiving = false;
+  private stopStallTimer: (() => void) | undefined;
 
   constructor(
     protected readonly port: CompletionPort,
@@ -44,6 +45,7 @@ export abstract class OverlappedChannel implements Armable {
 
   close(_how: 'close' | 'reset'): void {
     this.receiving = false;
+    this.stopStallTimer?.();
     this.operations.drain(() => this.release());
   }
 
@@ -83,12 +85,14 @@ export abstract class OverlappedChannel implements Armable {
       (result) => {
         if (issued !== addon.PENDING) return;
         this.sending = undefined;
+        this.stopStallTimer?.();
         this.events.sent(portable(result));
       },
     );
     if (issued !== addon.PENDING) return portable(issued);
     this.sending = operation;
-    this.events.sendStalled();
+    if (this.sendDelay === 0) this.events.sendStalled();
+    else this.stopStallTimer = startTimeout(this.sendDelay, () => this.events.sendStalled());
     return IN_FLIGHT;
   }
 

@@ -51,8 +51,10 @@ export class DuplexChannel<Inner extends Duplex = Duplex> implements Channel, Ta
   #chunksCost = 0;
   #inputEnded = false;
   #receiving = false;
-  /** What `events.sent` will be told once `writing` is over. */
+  /** What `events.sent` will be told once `writing` is over: a send's count, or 0 for a shutdown. */
   #answer: number | undefined;
+  /** Some streams call back late for every write, so one counts as stalled only after a whole turn of Node's loop. */
+  #batchesUntilStalled = 0;
   #sendQueue: SendQueue | undefined;
 
   constructor(dispatcher: Dispatcher, inner: Inner) {
@@ -86,7 +88,8 @@ export class DuplexChannel<Inner extends Duplex = Duplex> implements Channel, Ta
     if (this.inner.errored) this.onError(this.inner.errored);
     if (this.failure || !this.writing) return this.failure || count;
     this.#answer = count;
-    this.events.sendStalled();
+    this.#batchesUntilStalled = 2;
+    this.wake();
     return IN_FLIGHT;
   }
 
@@ -134,6 +137,7 @@ export class DuplexChannel<Inner extends Duplex = Duplex> implements Channel, Ta
   flush(): void {
     // A finished send goes first, since its sender may be waiting for it before reading on. A failure goes last.
     if (!this.writing) this.#answerWith(this.#answer as number);
+    else if (this.#answer) this.#lookForStall();
     this.#deliverInput();
     if (this.failure) this.#answerWith(this.failure);
   }
@@ -201,6 +205,11 @@ export class DuplexChannel<Inner extends Duplex = Duplex> implements Channel, Ta
     if (this.#inputEnded && this.inner.writableFinished) this.writing = false;
     else this.failure ||= this.#inputEnded ? BROKEN_PIPE : RESET;
     if (this.#receiving || this.#answer !== undefined) this.wake();
+  }
+
+  #lookForStall(): void {
+    if (--this.#batchesUntilStalled > 0) this.wake();
+    else if (this.#batchesUntilStalled === 0) this.events.sendStalled();
   }
 
   #answerWith(result: Result): void {

@@ -34,6 +34,14 @@ export class NetChannel extends DuplexChannel<Socket> {
     return super.shutdown();
   }
 
+  /** Node notices a reset only while it reads or writes, so this writes nothing. */
+  override takeFailure(): Failure | 0 {
+    const socket = this.inner;
+    if (this.isTcp && socket.writable && !this.writing) socket.write(NOTHING);
+    if (socket.errored) this.onError(socket.errored);
+    return this.failure;
+  }
+
   override configure({ noDelay, keepAlive }: StreamSettings): Result {
     if (noDelay !== undefined) this.inner.setNoDelay(noDelay);
     // Node rounds down to seconds, and takes 0 for "as the system has it".
@@ -62,9 +70,7 @@ export class NetChannel extends DuplexChannel<Socket> {
 
   protected override onEnd(): void {
     super.onEnd();
-    if (!this.isTcp || !this.inner.writable || this.writing) return;
-    this.inner.write(NOTHING);
-    if (this.inner.errored) this.onError(this.inner.errored);
+    this.takeFailure();
   }
 
   protected override destroy(how: 'close' | 'reset'): void {
