@@ -13,6 +13,7 @@ export { copyBytes, currentLength } from './bytes.js';
 export * from './errors.js';
 export { ThreadPoolFiles } from './file/thread-pool.js';
 export * from './host.js';
+export * from './interop.js';
 export { type LoopSettings, openChannel, openLoop } from './loop.js';
 export { Queue } from './queue.js';
 export * from './reporting.js';

@@ -32,7 +32,8 @@ export interface LoopSettings {
   onClose?: () => void;
 }
 
-let engineOf: (loop: Loop) => Engine;
+/** The engine behind a loop. Only core can call this. */
+export let engineOf: (loop: Loop) => Engine;
 
 class EngineLoop implements Loop {
   readonly backend: string;

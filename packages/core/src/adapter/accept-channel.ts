@@ -2,7 +2,7 @@ import type { Address } from '../api/common.js';
 import { Subscription } from '../engine/interests.js';
 import type { Task } from '../seam/backend.js';
 import type { Channel } from '../seam/channel.js';
-import { type Awaitable, type Failure, failureOf, WOULD_BLOCK } from '../seam/errno.js';
+import { type Awaitable, type Failure, failureOf, type Result, WOULD_BLOCK } from '../seam/errno.js';
 import type { AcceptChannel, AcceptEvents } from '../seam/proactor.js';
 import { READABLE } from '../seam/reactor.js';
 import type { Handle } from '../seam/system.js';
@@ -53,6 +53,10 @@ export class AdapterAcceptChannel extends Subscription implements AcceptChannel,
       if (!CONNECTION_GONE.has(result)) return result;
     }
     return WOULD_BLOCK;
+  }
+
+  duplicate(): Result {
+    return this.context.system.duplicate?.(this.handle) ?? failureOf('ENOTSUP');
   }
 
   close(): Awaitable<void> {

@@ -14,8 +14,8 @@ const DEFAULT_BACKLOG = 4096;
 
 const checkSpelling = spellChecker([...SOCKET_OPTION_KEYS, 'backlog', 'reusePort', 'ipv6Only']);
 
-/** `loop.listen`. */
-export function listen(engine: Engine, options: ListenOptions): Promise<Listener> {
+/** Checks the options, and gives them as the backend and the listener take them. */
+function prepare(engine: Engine, options: ListenOptions) {
   const address = addressFrom('options', options);
   checkSpelling('options', options);
   const { backlog = DEFAULT_BACKLOG, reusePort = false, ipv6Only = false } = options;
@@ -26,9 +26,25 @@ export function listen(engine: Engine, options: ListenOptions): Promise<Listener
   if (reusePort) engine.require('reusePort', 'listen');
   if (reusePort && 'path' in address) throw unsupportedError('listen', 'reusePort needs a port');
   const [settings, limits] = splitInitialOptions(engine, 'path' in address ? 'path' : 'tcp', options, 'listen');
+  return { address, settings: { ...settings, backlog, reusePort, ipv6Only }, limits };
+}
+
+/** Listens on a path or an IP address, if the backend can do that without waiting. */
+export function listenAtOnce(engine: Engine, options: ListenOptions): Listener {
+  const { address, settings, limits } = prepare(engine, options);
+  engine.checkOpen('listen');
+  const opening = engine.driver.proactor.listen(address, settings);
+  if (!(opening instanceof Promise)) return new StreamListener(engine, orThrow(opening, 'listen', address), limits);
+  void opening.then((late) => typeof late === 'object' && late.close());
+  throw unsupportedError('listen', `the ${engine.name} backend cannot listen at once`);
+}
+
+/** `loop.listen`. */
+export function listen(engine: Engine, options: ListenOptions): Promise<Listener> {
+  const { address, settings, limits } = prepare(engine, options);
 
   async function open(resolved: Address): Promise<Listener> {
-    const opening = engine.driver.proactor.listen(resolved, { ...settings, backlog, reusePort, ipv6Only });
+    const opening = engine.driver.proactor.listen(resolved, settings);
     return new StreamListener(engine, orThrow<AcceptChannel>(await opening, 'listen', resolved), limits);
   }
 

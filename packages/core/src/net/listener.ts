@@ -47,7 +47,7 @@ export class StreamListener extends LoopResource implements Listener, AcceptEven
 
   constructor(
     engine: Engine,
-    private readonly channel: AcceptChannel,
+    readonly channel: AcceptChannel,
     private readonly limits: Limits,
   ) {
     super(engine);

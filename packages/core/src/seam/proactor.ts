@@ -1,6 +1,6 @@
 import type { Address, InetAddress } from '../api/common.js';
 import type { Channel } from './channel.js';
-import type { Awaitable, Failure } from './errno.js';
+import type { Awaitable, Failure, Result } from './errno.js';
 import type { Handle, ListenSettings, StreamSettings } from './system.js';
 
 /** Where a listener's completions go, under the same rule as `ChannelEvents`. */
@@ -23,6 +23,8 @@ export interface AcceptChannel {
   stopAccepting(): void;
   /** Takes a connection that is waiting, or gives `WOULD_BLOCK`. Without it, core accepts one ahead. */
   tryAccept?(): Channel | Failure;
+  /** As `Channel.duplicate`. */
+  duplicate?(): Result;
   /** Resets the connections that it has not delivered, and removes its own socket file. No event follows. */
   close(): Awaitable<void>;
 }

@@ -56,6 +56,11 @@ export class Reader implements Task {
     return this.suspension !== undefined;
   }
 
+  /** Whether no more bytes can arrive without being asked for. */
+  get isIdle(): boolean {
+    return this.flow === 'idle';
+  }
+
   private get isWanted(): boolean {
     return this.consumer !== undefined && !this.consumer.paused;
   }

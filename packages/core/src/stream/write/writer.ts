@@ -189,6 +189,16 @@ export class Writer extends WriteQueue implements Task {
     }
   }
 
+  /** Sends the bytes at the front of the queue that the kernel takes at once. The next round sees to the rest. */
+  sendNow(): void {
+    const { stream } = this;
+    for (let before = -1; stream.bytesWritten > before && stream.channel?.trySend; ) {
+      if (this.state !== 'idle' || this.size === 0 || this.head?.job !== undefined) return;
+      before = stream.bytesWritten;
+      this.send(true);
+    }
+  }
+
   /** The channel's answer to a send that did not finish at once. */
   sent(result: Result): void {
     this.record(result);
@@ -236,7 +246,7 @@ export class Writer extends WriteQueue implements Task {
     return true;
   }
 
-  private send(): void {
+  private send(atOnce = false): void {
     const next = this.nextSend();
     if (next === undefined) {
       this.fail(detachedError('write'));
@@ -245,7 +255,14 @@ export class Writer extends WriteQueue implements Task {
     this.stream.engine.counters.sends++;
     if (next !== this.head) this.gathered = next;
     this.offered = next.end - next.start;
-    const result = (this.stream.channel as Channel).send(next.bytes, next.start, this.offered);
+    const channel = this.stream.channel as Required<Channel>;
+    if (atOnce) {
+      const result = channel.trySend(next.bytes.subarray(next.start, next.end), this.offered);
+      // No event follows a refusal here, so it counts as a send of nothing.
+      this.record(result === WOULD_BLOCK ? 0 : result);
+      return;
+    }
+    const result = channel.send(next.bytes, next.start, this.offered);
     if (result === IN_FLIGHT) this.state = 'sending';
     else this.record(result);
   }
