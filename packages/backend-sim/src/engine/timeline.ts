@@ -3,6 +3,8 @@ import type { Scheduler } from './scheduler.js';
 
 /** What an entry is about. It is turned into text only if the timeline is read. */
 export interface Subject {
+  /** Set if its bytes differ from run to run. Those of TLS differ in number too, as signatures do. */
+  readonly noise?: 'tls' | 'masks' | undefined;
   toString(): string;
 }
 
@@ -25,6 +27,7 @@ export class Timeline {
   readonly #events: string[] = [];
   readonly #subjects: Subject[] = [];
   readonly #results: (Result | undefined)[] = [];
+  readonly #noises: Subject['noise'][] = [];
   #samples = Buffer.alloc(0);
   #count = 0;
 
@@ -40,6 +43,7 @@ export class Timeline {
     this.#events[slot] = event;
     this.#subjects[slot] = subject;
     this.#results[slot] = result;
+    this.#noises[slot] = subject.noise;
     if (bytes && result) this.#keepSample(slot * SAMPLE_LENGTH, bytes, start, Math.min(result, SAMPLE_LENGTH));
   }
 
@@ -73,6 +77,7 @@ export class Timeline {
     const result = this.#results[slot];
     if (result === undefined) return '';
     if (result <= 0) return result < 0 ? codeOf(result) : '0 B';
+    if (this.#noises[slot]) return this.#noises[slot] === 'tls' ? 'TLS records' : `${result} B of WebSocket`;
     const at = slot * SAMPLE_LENGTH;
     const sample = this.#samples.toString('latin1', at, at + Math.min(result, SAMPLE_LENGTH));
     return `${result} B "${sample.replace(/[^ -~]|["\\]/g, escapeByte)}"${result > SAMPLE_LENGTH ? '…' : ''}`;

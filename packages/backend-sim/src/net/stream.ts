@@ -12,7 +12,9 @@ import {
 } from '@anyloop/core';
 import { ByteQueue, copyOf } from '../engine/queues.js';
 import type { Appointment } from '../engine/scheduler.js';
+import type { Subject } from '../engine/timeline.js';
 import type { Machine } from '../host/machine.js';
+import { noiseIn } from './noise.js';
 import type { Lane } from './route.js';
 import { KernelSocket, UNNAMED } from './socket.js';
 
@@ -29,6 +31,7 @@ const PROBING_TIME = 10_000;
  */
 export class Stream extends KernelSocket {
   remote: Address = UNNAMED;
+  noise: Subject['noise'];
   /** Whether `close` resets. */
   abortive = false;
   /** A `broken` stream has been reset or has failed to connect. It sends nothing but resets. */
@@ -127,7 +130,7 @@ export class Stream extends KernelSocket {
       if (this.#endReceived) return 0;
       return this.state === 'broken' ? this.takeError() : WOULD_BLOCK;
     }
-    const count = this.machine.world.portion(Math.min(length, this.#inbox.size));
+    const count = this.#portion(Math.min(length, this.#inbox.size));
     this.#inbox.moveTo(bytes, start, count);
     this.#consumed += count;
     const windowHasGrown = this.#advertisedEnd - this.#consumed <= this.#receiveBufferSize / 2;
@@ -139,7 +142,9 @@ export class Stream extends KernelSocket {
     if (this.state === 'broken' || this.#sending !== 'open') return this.takeError() || EPIPE;
     const room = this.#sendBufferSize - this.unacknowledged;
     if (room <= 0) return WOULD_BLOCK;
-    const count = this.machine.world.portion(Math.min(length, room));
+    this.noise ??= noiseIn(bytes, start, length, this.#written === 0);
+    if (this.noise && this.#peer) this.#peer.noise = this.noise;
+    const count = this.#portion(Math.min(length, room));
     this.#outbox.push(copyOf(bytes, start, count));
     this.#written += count;
     this.#transmit();
@@ -210,6 +215,11 @@ export class Stream extends KernelSocket {
     return `${super.toString()} ↔ ${this.machine.network.nameOf(this.remote)}`;
   }
 
+  /** Where a cut falls in TLS would depend on the lengths of signatures, and its reader gets whole records anyway. */
+  #portion(length: number): number {
+    return this.noise === 'tls' ? length : this.machine.world.portion(length);
+  }
+
   #isPeerLost(): boolean {
     return this.state === 'open' && (this.lane.route?.isCut || this.#peer?.state === 'broken');
   }
@@ -220,7 +230,7 @@ export class Stream extends KernelSocket {
     while (outbox.size > 0) {
       const window = this.#windowEnd - (this.#written - outbox.size);
       if (window <= 0) return;
-      const segment = outbox.take(this.machine.world.portion(Math.min(window, outbox.contiguous)));
+      const segment = outbox.take(this.#portion(Math.min(window, outbox.contiguous)));
       this.lane.send(() => peer.#receive(segment));
     }
     if (this.#sending === 'ending') {
