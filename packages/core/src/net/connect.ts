@@ -13,6 +13,7 @@ import { type Limits, SOCKET_OPTION_KEYS, splitInitialOptions } from '../stream/
 import { StreamSocket } from '../stream/socket.js';
 import { addressFrom, checkInteger, checkKeys, spellChecker } from '../validate.js';
 import { checkAccess } from './access.js';
+import { hostNames } from './host-names.js';
 
 /** How long one address has before the next is tried beside it, as RFC 8305 recommends. */
 const HEAD_START = 250;
@@ -46,6 +47,7 @@ class Race {
     private readonly settings: StreamSettings,
     private readonly limits: Limits,
     private readonly local: Partial<InetAddress> | undefined,
+    private readonly hostName: string | undefined,
   ) {
     this.engine = operation.engine;
     operation.cleanUp = () => {
@@ -85,7 +87,9 @@ class Race {
     const { engine } = this;
     if (typeof result !== 'number') {
       engine.counters.connects++;
-      this.operation.wait.resolve(new StreamSocket(engine, result, this.limits));
+      const socket = new StreamSocket(engine, result, this.limits);
+      if (this.hostName) hostNames.set(socket, this.hostName);
+      this.operation.wait.resolve(socket);
     } else if (result === WOULD_BLOCK && 'path' in address) {
       this.untried.push(address);
       engine.deadlines.start(this.next, BACKLOG_RETRY);
@@ -132,7 +136,8 @@ export function connect(engine: Engine, options: ConnectOptions): Promise<Socket
   const local = options.local === undefined ? undefined : localFrom(options.local, address);
 
   const operation = new Operation<Socket>(engine, 'connect', address, options);
-  const race = new Race(operation, settings, limits, local);
+  const hostName = 'host' in address && !isIpLiteral(address.host) ? address.host : undefined;
+  const race = new Race(operation, settings, limits, local, hostName);
   withResolved(operation, address, (addresses) => race.start(addresses));
   return operation.wait.promise;
 }

@@ -12,6 +12,11 @@ export function streamOf(socket: Socket): Stream {
   return stream;
 }
 
+/** Refuses the likely mistakes: a `net.Socket`, or a promise that was not awaited. */
+export function checkSocket(socket: Socket): void {
+  streamOf(socket);
+}
+
 /** Notes that the peer of `socket` brought `error` about, so that `serve` does not print it. */
 export function blamePeerOf<E extends Error>(error: E, socket: Socket): E {
   return blamePeer(error, streamOf(socket));

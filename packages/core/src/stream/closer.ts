@@ -36,7 +36,7 @@ export interface CloserHost extends WriterHost {
  * and the lingering goes on without it.
  */
 export class Closer extends WriteWait<void, CloserHost> implements Job {
-  private phase: 'sending' | 'lingering' | 'over' = 'sending';
+  private phase: 'sending' | 'ending' | 'lingering' | 'over' = 'sending';
   private poll: DeliveryPoll | undefined = undefined;
   /** `bytesRead` at the last check, and when it last grew. */
   private seenInput: number;
@@ -51,18 +51,21 @@ export class Closer extends WriteWait<void, CloserHost> implements Job {
     if (options?.ref === false) stream.unref();
   }
 
+  /** Whether all the writes have gone, so that losing the connection now need not fail the close. */
+  get hasSentWrites(): boolean {
+    return this.phase !== 'sending';
+  }
+
   start(signal: AbortSignal | undefined): void {
     const stream = this.owner;
     const failure = signal?.aborted ? abortError(signal) : stream.writeFailure;
     if (failure) {
       this.cancel(failure);
-    } else if (stream.hasQueuedWrites || stream.channel?.mustShutDown) {
+    } else if (stream.hasQueuedWrites || !this.run()) {
       // A proactor's cancellation can then go down with the writes.
       stream.reader.stopReceiving();
       stream.writer.enqueue(this);
       this.polling().again();
-    } else {
-      this.run();
     }
   }
 
@@ -70,7 +73,9 @@ export class Closer extends WriteWait<void, CloserHost> implements Job {
   run(): boolean {
     const stream = this.owner;
     const { channel, reader } = stream;
+    if (this.phase === 'sending') this.phase = 'ending';
     if (channel?.mustShutDown && !this.sendEnd(channel)) return false;
+    if (this.phase === 'over') return true;
     this.phase = 'lingering';
     if (stream.canHalfClose) reader.receiveNow(discarded);
     this.poll?.restart();
@@ -127,7 +132,7 @@ export class Closer extends WriteWait<void, CloserHost> implements Job {
     const result = stream.hasSentEnd ? 0 : channel.shutdown();
     if (result === WOULD_BLOCK && channel.mustShutDown) return stream.writer.recordForJob(result, 'close');
     stream.hasSentEnd = true;
-    if (result < 0) stream.writeErrorOf(result, 'close');
+    if (result < 0 && result !== WOULD_BLOCK) stream.writeErrorOf(result, 'close');
     return true;
   }
 

@@ -262,6 +262,8 @@ export class Stream extends LoopResource implements ChannelEvents, ReaderHost, C
 
   override flushAtExit(): void {
     this.ownWriter?.flushAtExit();
+    // A layer may have bytes of its own to send, although no write is queued.
+    if (this.channel?.mustShutDown) this.channel.flushAtExit?.();
   }
 
   // The readiness style.
@@ -333,7 +335,7 @@ export class Stream extends LoopResource implements ChannelEvents, ReaderHost, C
     this.failure ??= error;
     if (this.hasLostWrites(error)) this.writer.failure ??= error;
     this.giveUpChannel('reset');
-    this.ownWriter?.fail(error);
+    if (!this.closer?.hasSentWrites) this.ownWriter?.fail(error);
     this.reader.settle(error);
     this.notifyDependents();
     this.closer?.check();

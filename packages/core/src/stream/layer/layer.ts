@@ -1,6 +1,6 @@
 import type { Address } from '../../api/common.js';
 import type { PeerCredentials, TcpInfo } from '../../api/socket.js';
-import type { Outbox } from '../../outbox.js';
+import { BLOCK_SIZE, type Outbox } from '../../outbox.js';
 import type { LoopPort, Task } from '../../seam/backend.js';
 import { type Channel, type ChannelEvents, IN_FLIGHT, LARGEST_COPIED } from '../../seam/channel.js';
 import { type Failure, failureOf, type Result, WOULD_BLOCK } from '../../seam/errno.js';
@@ -10,6 +10,7 @@ import { WriteQueue } from '../write/queue.js';
 
 /** A peer can make a protocol answer without reading the answers. Receiving pauses while this many bytes of them wait. */
 const MOST_OUTPUT = 512 * 1024;
+const BROKEN_PIPE = failureOf('EPIPE');
 const UNSUPPORTED = failureOf('ENOTSUP');
 
 /** What `addLayer` gives a new layer. */
@@ -32,13 +33,17 @@ export abstract class Layer implements Channel, ChannelEvents, Task {
   scheduled = false;
   protected readonly inner: Channel;
   protected isClosed = false;
+  /** Why nothing more can be sent. */
+  protected failure: Failure | 0 = 0;
   private wanted = false;
   private innerFlow: 'idle' | 'receiving' | 'stopping' | 'ended' = 'idle';
   private readonly output: WriteQueue;
   private innerState: 'idle' | 'sending' | 'blocked' = 'idle';
   /** The bytes of the inner send in flight, if they were gathered from several entries. */
   private gathered: Entry | undefined = undefined;
-  private failure: Failure | 0 = 0;
+  /** Set inside `send`, which passes on what is emitted. */
+  private isSending = false;
+  private hasEncoded = false;
   /** What `events.sent` will say once the output has gone. */
   private owed: number | undefined = undefined;
   /** How many bytes were emitted for the end of the stream. Losing these loses nothing of the user's. */
@@ -70,14 +75,28 @@ export abstract class Layer implements Channel, ChannelEvents, Task {
     return false;
   }
 
-  /** Queues a copy of `bytes` for the inner channel. */
-  protected emit(bytes: Uint8Array): void {
+  /** Whether `encode` or `encodeEnd` has yet to emit some of its bytes. Schedule this layer when it no longer has. */
+  protected get isEncoding(): boolean {
+    return false;
+  }
+
+  /** Sends the first `length` of `bytes`, which are lent only for the call, after all that was emitted before. */
+  protected emit(bytes: Uint8Array, length: number = bytes.length): void {
     if (this.isClosed || this.failure) return;
-    for (let start = 0; start < bytes.length; start += LARGEST_COPIED) {
-      const piece = bytes.length > LARGEST_COPIED ? bytes.subarray(start, start + LARGEST_COPIED) : bytes;
-      this.output.add(piece, piece.length, undefined);
+    const { output } = this;
+    // Small sends are worth gathering with those of other sockets. Large ones are not worth the copy, and a close that
+    // had to wait for the end to be sent would take longer than on a plain socket.
+    const isDirect = output.head === undefined && (length > LARGEST_COPIED || this.trailer !== undefined);
+    const sent = (isDirect ? this.inner.trySend?.(bytes, length) : undefined) ?? WOULD_BLOCK;
+    if (sent < 0 && sent !== WOULD_BLOCK) {
+      this.failure = sent;
+      return;
     }
-    this.context.schedule(this);
+    if (this.trailer !== undefined) this.trailer += length;
+    for (let start = Math.max(sent, 0); start < length; start += BLOCK_SIZE) {
+      output.addCopy(bytes, start, Math.min(length - start, BLOCK_SIZE));
+    }
+    if (!this.isSending) this.context.schedule(this);
   }
 
   protected updateReceiving(): void {
@@ -112,7 +131,9 @@ export abstract class Layer implements Channel, ChannelEvents, Task {
   }
 
   send(bytes: Uint8Array, start: number, length: number): Result {
+    this.isSending = this.hasEncoded = true;
     const taken = this.failure || this.encode(bytes, start, length);
+    this.isSending = false;
     if (taken < 0 || this.sendOutput()) return this.failure || taken;
     this.owed = taken;
     if (this.output.congested) this.events.sendStalled();
@@ -121,18 +142,20 @@ export abstract class Layer implements Channel, ChannelEvents, Task {
 
   shutdown(): Result {
     if (this.trailer === undefined) {
-      const before = this.output.size;
+      this.trailer = 0;
       this.encodeEnd();
-      this.trailer = this.output.size - before;
     }
     const result = !this.sendOutput()
       ? WOULD_BLOCK
       : this.failure || (this.context.canHalfClose ? this.inner.shutdown() : 0);
     if (result === WOULD_BLOCK) this.owed = 0;
-    return result;
+    // A peer that has closed refuses the bytes of the end, where it would have taken a plain socket's end in silence.
+    return result === BROKEN_PIPE && this.unacknowledged() <= 0 ? 0 : result;
   }
 
   unacknowledged(): Result {
+    // The loss of a handshake's last bytes loses nothing of the user's either.
+    if (!this.hasEncoded) return 0;
     const below = this.inner.unacknowledged();
     return below < 0 ? below : Math.max(below + this.output.size - (this.trailer ?? 0), 0);
   }
@@ -161,7 +184,8 @@ export abstract class Layer implements Channel, ChannelEvents, Task {
   }
 
   takeFailure(): Failure | 0 | undefined {
-    return this.inner.takeFailure?.();
+    const failure = this.failure || this.inner.takeFailure?.();
+    return failure === BROKEN_PIPE && this.trailer !== undefined && this.unacknowledged() === 0 ? undefined : failure;
   }
 
   getOption(level: number, name: number, value: Uint8Array): Result {
@@ -191,7 +215,8 @@ export abstract class Layer implements Channel, ChannelEvents, Task {
 
   receiveEnded(result: Failure | 0): void {
     this.innerFlow = 'ended';
-    this.decodeEnd(result);
+    // The kernel reports a reset once. If a send got it, what looks like the end here is that reset.
+    this.decodeEnd(result || (this.failure === BROKEN_PIPE ? 0 : this.failure));
   }
 
   receiveStopped(): void {
@@ -201,7 +226,7 @@ export abstract class Layer implements Channel, ChannelEvents, Task {
 
   sent(result: Result): void {
     this.record(result);
-    if (this.output.head === undefined) this.answer();
+    if (this.isDrained) this.answer();
     // A channel takes sends only from a task.
     else if (this.innerState === 'idle') this.context.schedule(this);
   }
@@ -231,7 +256,11 @@ export abstract class Layer implements Channel, ChannelEvents, Task {
       if (result === IN_FLIGHT) this.innerState = 'sending';
       else this.record(result);
     }
-    return output.head === undefined;
+    return this.isDrained;
+  }
+
+  private get isDrained(): boolean {
+    return this.output.head === undefined && !(this.isEncoding && !this.failure);
   }
 
   private record(result: Result): void {

@@ -31,9 +31,17 @@ export class WriteQueue {
     if (length === 0 || length > (isText ? BLOCK_SIZE : LARGEST_COPIED)) {
       return this.append(new Entry(isText ? Buffer.from(data) : data, 0, length, wait));
     }
-    const block = this.congested ? this.privateBlockFor(length) : this.outbox.blockFor(length);
+    const block = this.blockFor(length);
     const start = block.put(data, length);
     return this.append(new Entry(block.bytes, start, start + length, wait, block));
+  }
+
+  /** Queues a copy of a part of `bytes`, of at most `BLOCK_SIZE`, for which nobody waits. */
+  addCopy(bytes: Uint8Array, start: number, length: number): void {
+    const block = this.blockFor(length);
+    block.putPart(bytes, start, length);
+    this.size += length;
+    this.append(new Entry(block.bytes, block.used - length, block.used, undefined, block));
   }
 
   /** Copies `data` to the end of the last entry, if that has the same wait and room after it. Gives whether it did. */
@@ -138,6 +146,10 @@ export class WriteQueue {
       entry.wait?.reject(error);
       entry.job?.cancel(error);
     }
+  }
+
+  private blockFor(length: number): Block {
+    return this.congested ? this.privateBlockFor(length) : this.outbox.blockFor(length);
   }
 
   /** Blocks grow with the queue, so that few are made and little of them lies unused. */
