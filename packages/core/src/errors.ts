@@ -3,8 +3,11 @@ import { getSystemErrorMap, inspect } from 'node:util';
 import type { Address, CodedError } from './api/common.js';
 import { type Failure, failureOf } from './seam/errno.js';
 
+/** Node builds this anew at each call, which takes several microseconds. */
+const systemErrors = getSystemErrorMap();
+
 function describeFailure(failure: Failure): [code: string, text: string] {
-  const known = getSystemErrorMap().get(failure);
+  const known = systemErrors.get(failure);
   if (known) return known;
   const code = Object.entries(constants.errno).find(([, errno]) => errno === -failure)?.[0];
   return [code ?? 'UNKNOWN', `system error ${-failure}`];
