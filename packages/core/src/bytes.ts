@@ -39,8 +39,16 @@ export function landingBuffer(): Buffer {
   return landing;
 }
 
+let gift: Uint8Array | undefined;
+
+/** Says that nobody else will use `chunk`, so that it need not be copied if it is received next. */
+export function giveAway(chunk: Buffer): void {
+  if (chunk.length === chunk.buffer.byteLength) gift = chunk;
+}
+
 /** A copy that is the receiver's to keep. Its `ArrayBuffer` holds nothing else, so it can be posted or transferred. */
 export function toChunk(source: Uint8Array, start: number, length: number): Buffer {
+  if (source === gift && length === source.length) return source as Buffer;
   if (source === landing && length === LANDING_SIZE) {
     landing = undefined;
     return source as Buffer;

@@ -9,7 +9,7 @@ export type * from './api/listener.js';
 export type * from './api/loop.js';
 export type * from './api/socket.js';
 export type * from './api/watcher.js';
-export { copyBytes, currentLength } from './bytes.js';
+export { copyBytes, currentLength, giveAway } from './bytes.js';
 export * from './errors.js';
 export { ThreadPoolFiles } from './file/thread-pool.js';
 export * from './host.js';

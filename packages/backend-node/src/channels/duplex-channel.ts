@@ -156,6 +156,10 @@ export class DuplexChannel<Inner extends Duplex = Duplex> implements Channel, Ta
     return this.inner.writableLength === 0;
   }
 
+  protected deliver(chunk: Uint8Array): void {
+    this.events.received(chunk, 0, chunk.length);
+  }
+
   /** Lets the stream read further. */
   protected resume(): void {
     if (this.inner.readableFlowing === false) this.inner.resume();
@@ -222,7 +226,7 @@ export class DuplexChannel<Inner extends Duplex = Duplex> implements Channel, Ta
     while (this.#receiving && this.#chunks.length > 0) {
       const chunk = this.#chunks.shift() as Uint8Array;
       this.#chunksCost -= chunk.length + CHUNK_OVERHEAD;
-      this.events.received(chunk, 0, chunk.length);
+      this.deliver(chunk);
     }
     if (this.#chunksCost < READ_AHEAD) this.resume();
     if (!this.#receiving || this.#chunks.length > 0 || !(this.#inputEnded || this.failure)) return;

@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import { type Address, type Failure, failureOf, type Result, type StreamSettings } from '@anyloop/core';
+import { type Address, type Failure, failureOf, giveAway, type Result, type StreamSettings } from '@anyloop/core';
 import { DuplexChannel, LARGEST_SEND } from './duplex-channel.js';
 
 const NOTHING = Buffer.alloc(0);
@@ -61,6 +61,12 @@ export class NetChannel extends DuplexChannel<Socket> {
     if (staged) staging = undefined;
     socket.write(NOTHING, this.onWritten);
     return false;
+  }
+
+  /** Unlike other streams, a socket makes a new buffer for each chunk. That saves a copy, which counts for large ones. */
+  protected override deliver(chunk: Buffer): void {
+    if (chunk.length >= POOLED_SIZE) giveAway(chunk);
+    super.deliver(chunk);
   }
 
   protected override resume(): void {
