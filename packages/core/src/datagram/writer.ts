@@ -107,8 +107,8 @@ class SendQueue extends List<Send> implements Task {
     return batch;
   }
 
-  rejectAll(error: () => unknown): void {
-    while (this.first) this.first.reject(error());
+  rejectAll(error: unknown): void {
+    while (this.first) this.first.reject(error);
   }
 }
 
@@ -183,7 +183,7 @@ export class DatagramWriter extends Subscription {
   }
 
   ready(_events: number, failure?: Failure): void {
-    if (failure !== undefined) for (const queue of this.refused) queue.rejectAll(() => systemError(failure, 'send'));
+    if (failure !== undefined) for (const queue of this.refused) queue.rejectAll(systemError(failure, 'send'));
     this.trustsReactor = false;
     this.flush();
   }
@@ -231,7 +231,7 @@ export class DatagramWriter extends Subscription {
   }
 
   private giveUp(): void {
-    for (const queue of this.refused) queue.rejectAll(() => cancelledError('send'));
+    for (const queue of this.refused) queue.rejectAll(cancelledError('send'));
     // What is left waits for a lookup, which has a time limit of its own.
     if (this.size > 0) this.socket.engine.deadlines.start(this.patience, CLOSING_PATIENCE);
   }
@@ -248,7 +248,7 @@ export class DatagramWriter extends Subscription {
         queue.isLookingUp = false;
         engine.turns.schedule(queue);
       })
-      .catch((error: unknown) => queue.rejectAll(() => error));
+      .catch((error: unknown) => queue.rejectAll(error));
     return queue;
   }
 

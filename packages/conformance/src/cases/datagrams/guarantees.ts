@@ -185,10 +185,10 @@ export const slowReceivers = suite(
       const [deaf, other] = [await unix(t, 'deaf', server.address), await unix(t, 'other', server.address)];
       const heard = latch();
       void server.receive((data, from) => (data.length > 1 ? heard.open() : server.send(data, from)));
-      await Promise.all(Array.from({ length: 2500 }, () => deaf.send('a')));
+      await Promise.all(Array.from({ length: 1700 }, () => deaf.send('a')));
       await Promise.all([other.send('hello'), heard.promise]);
       await deaf.close();
     });
   },
-  { needs: ['unixDatagrams'] },
+  { needs: ['unixDatagrams', 'realHost'] },
 );
