@@ -4,7 +4,6 @@
 #include "platform.h"
 
 #ifdef __linux__
-#include <sys/eventfd.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -52,12 +51,8 @@ int32_t ReadWithoutWaiting(int fd, void* data, size_t size, int64_t position) {
   return Checked(syscall(SYS_preadv2, long{fd}, &part, 1L, low, high, kNoWait));
 }
 
-// 1 if the kernel has such reads, which gVisor and some sandboxes do not. An eventfd has taken them since Linux 5.8.
-int32_t CanProbeCache() {
-  const UniqueFd event(eventfd(1, EFD_CLOEXEC));
-  uint64_t count;
-  return !event || ReadWithoutWaiting(event.get(), &count, sizeof count, -1) > 0;
-}
+// 1 if such reads can be made at all. Kernels before 4.6 lack the call, and a sandbox may refuse it.
+int32_t CanProbeCache() { return ReadWithoutWaiting(-1, nullptr, 0, 0) == -EBADF; }
 
 // How many bytes at the start of a range are in the page cache. A read of the two bytes on either side of a page
 // boundary tests two pages. The range must lie within the file.

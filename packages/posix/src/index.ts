@@ -3,6 +3,7 @@ import { posixAddon } from './addon.js';
 import { batchCalls } from './batch-calls.js';
 import { PosixDatagrams } from './datagrams/index.js';
 import { PosixFiles } from './files.js';
+import { IN_GVISOR } from './gvisor.js';
 import { Sockets } from './sockets.js';
 import { PosixSystem } from './system.js';
 
@@ -30,7 +31,8 @@ export function openPosix(backend: string): PosixParts {
       unixDatagrams: true,
       multicast: true,
       ecn: true,
-      replySource: true,
+      // gVisor ignores the source address that a send names.
+      replySource: !IN_GVISOR,
       abstractAddresses: process.platform === 'linux' || process.platform === 'android',
       reusePort: addon.SO_REUSEPORT_BALANCED >= 0,
     },

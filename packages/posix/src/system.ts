@@ -17,11 +17,18 @@ import {
 import type { PosixAddon } from './addon.js';
 import { BusyListeners } from './busy-listeners.js';
 import { belongsToFs, closeThroughFs, inspect, isBlocking, streamKindOf } from './descriptors.js';
+import { IN_GVISOR } from './gvisor.js';
 import { InheritedOptions } from './inherited-options.js';
 import { PassedDescriptors } from './passed-descriptors.js';
 import { PeerTable } from './peers.js';
 import type { Sockets } from './sockets.js';
 import { zeroCopyCalls } from './zero-copy.js';
+
+/**
+ * When no descriptor is free, Linux leaves a client in the backlog, but these take it out first and then disconnect it.
+ * So there, accepting begins by finding out whether one is free.
+ */
+const ACCEPT_DROPS_CLIENTS = process.platform === 'darwin' || IN_GVISOR;
 
 const IO_ERROR = failureOf('EIO');
 const NOT_CONNECTED = failureOf('ENOTCONN');
@@ -98,6 +105,11 @@ export class PosixSystem implements System {
   }
 
   accept(listener: Handle): Result {
+    if (ACCEPT_DROPS_CLIENTS) {
+      const spare = this.addon.duplicate(listener);
+      if (spare < 0) return spare;
+      this.addon.close(spare);
+    }
     const fd = this.addon.accept(listener, this.sockets.sockaddr.bytes);
     if (fd < 0) return fd;
     this.peers.remember(fd);

@@ -1,6 +1,7 @@
 import { type Failure, type Handle, type Result, type Splicer, type System, WOULD_BLOCK } from '@anyloop/core';
 import { mayHaveSeccompFilter } from '@anyloop/native';
 import type { PosixAddon, ZeroCopyCalls } from './addon.js';
+import { IN_GVISOR } from './gvisor.js';
 
 const PIPE_CAPACITY = 512 * 1024;
 /** How much of a file is probed before it is sent. Whatever the socket then has no room for was probed in vain. */
@@ -67,7 +68,8 @@ export function zeroCopyCalls(addon: PosixAddon): Pick<System, 'sendFile' | 'ope
   const calls = addon as PosixAddon & ZeroCopyCalls;
   const files = new FileSender(calls);
   return {
-    sendFile: calls.canProbeCache() ? files.send.bind(files) : undefined,
+    // gVisor has the call, but refuses it on every file.
+    sendFile: !IN_GVISOR && calls.canProbeCache() ? files.send.bind(files) : undefined,
     openSplicer: () => openSplicer(calls),
   };
 }

@@ -152,6 +152,15 @@ ssize_t WriteWithoutSigpipe(int fd, const void* data, size_t size) {
   return result < 0 ? Fail(error) : result;
 }
 
+// A descriptor number that is kept free for DropClient.
+const int spare = open("/dev/null", O_RDONLY | O_CLOEXEC);
+
+void DropClient(int listener) {
+  close(spare);
+  close(syscall(SYS_accept4, listener, nullptr, nullptr, 0));
+  open("/dev/null", O_RDONLY | O_CLOEXEC);
+}
+
 template <typename Value>
 int Answer(void* destination, socklen_t* length, const Value& value) {
   *length = std::min<socklen_t>(*length, sizeof value);
@@ -195,6 +204,8 @@ int connect(int fd, const sockaddr* address, socklen_t length) {
 
 int accept(int listener, sockaddr* peer, socklen_t* length) {
   const int fd = WithDefaultBuffer(syscall(SYS_accept4, listener, peer, length, 0));
+  // accept_nocancel: the client has left the backlog by the time that falloc fails, and is disconnected.
+  if (fd < 0 && errno == EMFILE) return DropClient(listener), Fail(EMFILE);
   // tcp_input: a new connection gets its listener's TF_NODELAY, but not its keep-alive times.
   if (fd >= 0 && IsTcp(fd)) {
     Set(fd, IPPROTO_TCP, TCP_KEEPIDLE, 7200);
