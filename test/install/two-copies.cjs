@@ -13,6 +13,18 @@ async function main() {
   await client.write('!');
   const reply = Buffer.alloc(1);
   await client.read(reply);
+  client.write('a line\n');
+  assert.equal(await client.readFrame(first.lines()), 'a line');
+
+  const [stranger] = await serverLoop.pair();
+  const file = await serverLoop.open(__filename, 'r');
+  const { startTls } = createRequire(`${process.argv[3]}/`)('anyloop/node');
+  const refused = { code: 'ERR_INVALID_ARG_TYPE', message: /comes from another copy of anyloop/ };
+  await assert.rejects(client.pipeTo(stranger), refused);
+  await assert.rejects(client.sendFile(file), refused);
+  await assert.rejects(startTls(stranger), refused);
+  assert.throws(() => clientLoop.watch(listener, { readable: true }, () => {}), refused);
+
   await Promise.all([client.close(), listener.close()]);
   console.log(`${serverLoop.backend} ${clientLoop.backend} ${reply}`);
 }

@@ -15,11 +15,17 @@ export type {
   DatagramRead,
   DatagramReceiveOptions,
   DatagramSocket,
+  DecodingFraming,
   File,
   FileStat,
+  FramedOptions,
+  FrameLimit,
+  Framing,
   HandedOverSocket,
   Hold,
   InetAddress,
+  InheritOptions,
+  LengthPrefix,
   Listener,
   ListenOptions,
   Loop,
@@ -43,6 +49,7 @@ export type {
   WatchOptions,
   WriteData,
 } from '@anyloop/core';
+export { delimited, lengthPrefixed, lines } from '@anyloop/core';
 export type { BackendName } from './backends.js';
 export { type BackendProbe, probeBackends } from './choice.js';
 export type { Config, Stall, StallOptions } from './config.js';

@@ -30,6 +30,8 @@ interface Arrival {
   remote?: Address | Failure;
 }
 
+const newServer = (): Server => createServer({ allowHalfOpen: true, highWaterMark: 1, pauseOnConnect: true }).unref();
+
 /** As `Proactor.listen`. */
 export async function listen(
   dispatcher: Dispatcher,
@@ -39,7 +41,7 @@ export async function listen(
   if ('path' in address && isTooLong(address.path)) return failureOf('ENAMETOOLONG');
   const { backlog, ipv6Only, reusePort } = settings;
   const where = 'path' in address ? { path: nameToBind(address.path) } : { ...address, ipv6Only, reusePort };
-  const server = createServer({ allowHalfOpen: true, highWaterMark: 1, pauseOnConnect: true }).unref();
+  const server = newServer();
   try {
     // Without `exclusive`, a cluster worker would share its primary's socket.
     await once(server.listen({ ...where, backlog, exclusive: true }), 'listening');
@@ -52,6 +54,20 @@ export async function listen(
   if ('path' in address) return new NetAcceptChannel(dispatcher, server, address, settings);
   const bound = server.address() as AddressInfo;
   return new NetAcceptChannel(dispatcher, server, { host: bound.address, port: bound.port }, settings);
+}
+
+/** As `Proactor.adoptListener`. Node does not tell the path of a Unix socket that it did not bind. */
+export async function adoptListener(dispatcher: Dispatcher, fd: number): Promise<AcceptChannel | Failure> {
+  const server = newServer();
+  const settings = { backlog: LEAST_BACKLOG, reusePort: false, ipv6Only: false };
+  try {
+    await once(server.listen({ fd, backlog: settings.backlog, exclusive: true }), 'listening');
+  } catch (error) {
+    return failureFrom(error, 'EINVAL');
+  }
+  const bound = server.address() as AddressInfo | null;
+  const address = bound?.port ? { host: bound.address, port: bound.port } : { path: '' };
+  return new NetAcceptChannel(dispatcher, server, address, settings);
 }
 
 /** A `net.Server`, and the connections that it has accepted but the loop has not. */

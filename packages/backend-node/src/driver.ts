@@ -1,5 +1,5 @@
 import type { DeclaredCapabilities, ProactorDriver } from '@anyloop/core';
-import { listen } from './acceptor.js';
+import { adoptListener, listen } from './acceptor.js';
 import { connect, connectPair } from './connect.js';
 import { NodeDatagrams } from './datagrams.js';
 import type { Dispatcher } from './dispatcher.js';
@@ -35,6 +35,7 @@ export function createDriver(dispatcher: Dispatcher): ProactorDriver {
     proactor: {
       listen: (address, settings) => listen(dispatcher, address, settings),
       connect: (address, settings, local, done) => connect(dispatcher, address, settings, local, done),
+      adoptListener: process.platform === 'win32' ? undefined : (fd) => adoptListener(dispatcher, fd),
       pair: () => outcomeOf(connectPair(dispatcher)),
     },
     system: datagrams,

@@ -3,44 +3,44 @@ import type { Backend, Loop } from '@anyloop/core';
 /** How every host's disk behaves. */
 export interface DiskOptions {
   /** The directories that exist, besides their parents. Without this, every directory does. */
-  directories?: readonly string[];
+  directories?: readonly string[] | undefined;
   /** Makes a new file's name durable only with `syncDirectory`, as POSIX allows. Otherwise its `sync` does that too. */
-  strictSync?: boolean;
+  strictSync?: boolean | undefined;
 }
 
 /** How one run is set up. */
 export interface SimulateOptions {
   /** A whole number that decides every chance in the run. By default `ANYLOOP_SEED`, or else a new one each time. */
-  seed?: number;
+  seed?: number | undefined;
   /** Milliseconds that a packet takes from one host to another: exactly, or from a range. 0.2 to 5 by default. */
-  latency?: number | readonly [min: number, max: number] | { min: number; max: number };
+  latency?: number | readonly [min: number, max: number] | { min: number; max: number } | undefined;
   /** Virtual milliseconds after which the run fails. Without it, a run fails after two million turns. */
-  timeLimit?: number;
+  timeLimit?: number | undefined;
   /** The chance, 0 to 1, that a read, write or segment is cut short. By default each seed picks its own. */
-  fragmentation?: number;
-  disk?: DiskOptions;
+  fragmentation?: number | undefined;
+  disk?: DiskOptions | undefined;
 }
 
 /** Which seeds `explore` runs, and how each run is set up. */
 export interface ExploreOptions extends Omit<SimulateOptions, 'seed'> {
   /** How many; 100 by default. */
-  seeds?: number;
+  seeds?: number | undefined;
   /** Where to start counting; 1 by default. */
-  firstSeed?: number;
+  firstSeed?: number | undefined;
 }
 
 /** What happens to datagrams, each as a chance from 0 to 1. */
 export interface DatagramFaults {
-  loss?: number;
-  duplicate?: number;
+  loss?: number | undefined;
+  duplicate?: number | undefined;
   /** The chance that one is held back, so that later ones may pass it. */
-  reorder?: number;
+  reorder?: number | undefined;
 }
 
 /** How a host goes down. */
 export interface CrashOptions {
   /** Sends no resets, as when the power fails. A peer finds out only when it sends something. */
-  silent?: boolean;
+  silent?: boolean | undefined;
 }
 
 /** What `Sim.fail` can make fail. `read` and `write` mean sockets and files alike. */

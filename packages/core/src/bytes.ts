@@ -31,6 +31,17 @@ export function copyBytes(source: Uint8Array, start: number, length: number, tar
   }
 }
 
+/** The class of Buffers, whose constructor skips the argument checks that cost `subarray` more than the view. */
+const BufferView = Reflect.get(Buffer, Symbol.species) as new (
+  memory: ArrayBufferLike,
+  at: number,
+  size: number,
+) => Buffer;
+
+export function viewOf(memory: ArrayBufferLike, start: number, length: number): Buffer {
+  return new BufferView(memory, start, length);
+}
+
 let landing: Buffer | undefined;
 
 /** Where any socket may read to. It is valid until its bytes have been delivered, so an idle socket holds no buffer. */

@@ -1,6 +1,7 @@
 import { constants } from 'node:os';
 import { getSystemErrorMap, inspect } from 'node:util';
 import type { Address, CodedError } from './api/common.js';
+import { isFromAnotherCopy } from './copies.js';
 import { type Failure, failureOf } from './seam/errno.js';
 
 /** Node builds this anew at each call, which takes several microseconds. */
@@ -74,10 +75,13 @@ export function detachedError(syscall: string): CodedError {
 
 type ArgumentCode = 'ERR_INVALID_ARG_TYPE' | 'ERR_INVALID_ARG_VALUE' | 'ERR_OUT_OF_RANGE';
 
+const OTHER_COPY =
+  ", which comes from another copy of anyloop. 'npm ls anyloop' lists the copies; a library should name it as a peer dependency";
+
 /** The error of a wrong argument: "`name` must be `expected`", and what came instead. */
 export function argumentError(code: ArgumentCode, name: string, expected: string, actual: unknown): CodedError {
   const received = inspect(actual, { depth: 0, maxStringLength: 60, maxArrayLength: 4, breakLength: Infinity });
-  const message = `"${name}" must be ${expected}. Received ${received}`;
+  const message = `"${name}" must be ${expected}. Received ${received}${isFromAnotherCopy(actual) ? OTHER_COPY : ''}`;
   return Object.assign(code === 'ERR_OUT_OF_RANGE' ? new RangeError(message) : new TypeError(message), { code });
 }
 

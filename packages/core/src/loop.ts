@@ -3,14 +3,17 @@ import type { Capabilities } from './api/capabilities.js';
 import type { Options } from './api/common.js';
 import type { BindOptions, DatagramSocket } from './api/datagram.js';
 import type { File } from './api/file.js';
-import type { Listener, ListenOptions } from './api/listener.js';
+import type { InheritOptions, Listener, ListenOptions } from './api/listener.js';
 import type { ConnectOptions, Hold, Loop, Metrics, Timer } from './api/loop.js';
 import type { Socket } from './api/socket.js';
 import type { WatchEvent, Watcher, WatchOptions } from './api/watcher.js';
+import { markAsOurs } from './copies.js';
 import { bind } from './datagram/bind.js';
+import { deadlineSignal } from './engine/deadline-signal.js';
 import { Engine } from './engine/engine.js';
 import { isHolding, setReferenced } from './engine/holds.js';
 import { LoopTimer, sleep } from './engine/timer.js';
+import { traced } from './engine/traced.js';
 import { promised } from './engine/wait.js';
 import { backendUnavailable, unsupportedError } from './errors.js';
 import { forgetExit, watchExit } from './exit.js';
@@ -43,6 +46,7 @@ class EngineLoop implements Loop {
   #closing: Promise<void> | undefined;
 
   static {
+    markAsOurs(EngineLoop);
     engineOf = (loop) => (loop as EngineLoop).#engine;
   }
 
@@ -74,16 +78,16 @@ class EngineLoop implements Loop {
     return holds;
   }
 
-  listen(options: ListenOptions): Promise<Listener> {
-    return promised(() => listen(this.#engine, options));
+  listen(options: ListenOptions | InheritOptions): Promise<Listener> {
+    return promised(() => traced(listen(this.#engine, options)));
   }
 
   connect(options: ConnectOptions): Promise<Socket> {
-    return promised(() => connect(this.#engine, options));
+    return promised(() => traced(connect(this.#engine, options)));
   }
 
   bind(options: BindOptions): Promise<DatagramSocket> {
-    return promised(() => bind(this.#engine, options));
+    return promised(() => traced(bind(this.#engine, options)));
   }
 
   adopt(fd: number): Socket {
@@ -95,19 +99,19 @@ class EngineLoop implements Loop {
   }
 
   open(path: string, flags: string | number, mode?: number): Promise<File> {
-    return promised(() => openFile(this.#engine, path, flags, mode));
+    return promised(() => traced(openFile(this.#engine, path, flags, mode)));
   }
 
   rename(from: string, to: string): Promise<void> {
-    return promised(() => rename(this.#engine, from, to));
+    return promised(() => traced(rename(this.#engine, from, to)));
   }
 
   remove(path: string): Promise<void> {
-    return promised(() => remove(this.#engine, path));
+    return promised(() => traced(remove(this.#engine, path)));
   }
 
   syncDirectory(path: string): Promise<void> {
-    return promised(() => syncDirectory(this.#engine, path));
+    return promised(() => traced(syncDirectory(this.#engine, path)));
   }
 
   sleep(ms: number, options?: Options): Promise<void> {
@@ -116,6 +120,10 @@ class EngineLoop implements Loop {
 
   timer(ms: number, callback: () => void): Timer {
     return new LoopTimer(this.#engine, ms, callback);
+  }
+
+  deadline(ms: number): AbortSignal {
+    return deadlineSignal(this.#engine, ms);
   }
 
   now(): number {

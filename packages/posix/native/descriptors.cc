@@ -67,6 +67,7 @@ void OwnSocketFile(Napi::Env env, int32_t fd, const Text& path) { Descriptors::O
 void RemoveSocketFiles(Napi::Env env) { Descriptors::Of(env).RemoveSocketFiles(); }
 int32_t Duplicate(Napi::Env env, int32_t fd) { return Descriptors::Of(env).Own(Checked(DuplicateOf(fd))); }
 int32_t StatusFlags(int32_t fd) { return Checked(fcntl(fd, F_GETFL)); }
+int32_t StopBlocking(int32_t fd) { return Checked(fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK)); }
 
 int32_t Read(int32_t fd, Slice bytes) {
   const NonBlockingScope non_blocking(fd);
@@ -89,6 +90,7 @@ void ExportDescriptors(Napi::Object exports) {
   Export<RemoveSocketFiles>(exports, "removeSocketFiles");
   Export<Duplicate>(exports, "duplicate");
   Export<StatusFlags>(exports, "statusFlags");
+  Export<StopBlocking>(exports, "stopBlocking");
   Export<Read>(exports, "read");
   Export<Write>(exports, "write");
 }

@@ -50,6 +50,7 @@ export interface PosixAddon extends Readonly<Record<Constant, number>>, Partial<
   removeSocketFiles(): void;
   duplicate(fd: number): Result;
   statusFlags(fd: number): Result;
+  stopBlocking(fd: number): Result;
   read: SliceCall;
   write: SliceCall;
 

@@ -66,6 +66,14 @@ export function isConnection(sockets: Sockets, fd: number): boolean {
   return sockets.getInteger(fd, addon.SOL_SOCKET, addon.SO_TYPE) === addon.SOCK_STREAM && addon.isListening(fd) <= 0;
 }
 
+/** 0 for a stream socket that listens, and otherwise a failure. */
+export function checkListener(sockets: Sockets, fd: number): Failure | 0 {
+  const { addon } = sockets;
+  const type = sockets.getInteger(fd, addon.SOL_SOCKET, addon.SO_TYPE);
+  if (type === failureOf('EBADF')) return type;
+  return type === addon.SOCK_STREAM && addon.isListening(fd) > 0 ? 0 : failureOf('EINVAL');
+}
+
 /** What kind of stream a descriptor would be, or why it is none. */
 export function streamKindOf(sockets: Sockets, fd: number): StreamKind | Failure {
   const stats = statOf(fd);

@@ -16,7 +16,7 @@ import {
 } from '@anyloop/core';
 import type { PosixAddon } from './addon.js';
 import { BusyListeners } from './busy-listeners.js';
-import { belongsToFs, closeThroughFs, inspect, isBlocking, streamKindOf } from './descriptors.js';
+import { belongsToFs, checkListener, closeThroughFs, inspect, isBlocking, streamKindOf } from './descriptors.js';
 import { IN_GVISOR } from './gvisor.js';
 import { InheritedOptions } from './inherited-options.js';
 import { PassedDescriptors } from './passed-descriptors.js';
@@ -45,6 +45,7 @@ const SEND_FAILURES = new Map([
 ]);
 /** Some systems keep IPv4 from an IPv6 socket by default, which could then not connect to a mapped address. */
 const UNSHARED = { reuseAddress: false, reusePort: false, ipv6Only: false };
+const ANY_LISTENER_MAY_BLOCK = process.platform === 'darwin';
 const LONGEST_KEEP_ALIVE_SECONDS = 32_767;
 /** As in node:net and on Windows. With the system's own values, a dead peer takes over ten minutes to notice. */
 const PROBE_INTERVAL_SECONDS = 1;
@@ -83,6 +84,7 @@ export class PosixSystem implements System {
   private readonly specialStreams = new Map<Handle, SpecialStream>();
   /** The streams that have been shut down, where the kernel counts the FIN as one more unacknowledged byte. */
   private readonly endsInCount = new Set<Handle>();
+  private readonly inheritedListeners = new Set<Handle>();
   private readonly values = new Float64Array(4);
 
   constructor(private readonly sockets: Sockets) {
@@ -110,6 +112,9 @@ export class PosixSystem implements System {
       if (spare < 0) return spare;
       this.addon.close(spare);
     }
+    // All who share a listener share its blocking mode. systemd sets that when it starts one of them, and so does libuv
+    // on macOS when it passes a descriptor to a child.
+    if (ANY_LISTENER_MAY_BLOCK || this.inheritedListeners.has(listener)) this.addon.stopBlocking(listener);
     const fd = this.addon.accept(listener, this.sockets.sockaddr.bytes);
     if (fd < 0) return fd;
     this.peers.remember(fd);
@@ -237,6 +242,12 @@ export class PosixSystem implements System {
     return { handle, kind };
   }
 
+  adoptListener(fd: number): Result {
+    const handle = checkListener(this.sockets, fd) || this.addon.adopt(fd);
+    if (handle >= 0) this.inheritedListeners.add(handle);
+    return handle;
+  }
+
   duplicate(handle: Handle): Result {
     const fd = this.addon.duplicate(handle);
     // It must outlive this thread.
@@ -326,6 +337,7 @@ export class PosixSystem implements System {
     this.specialStream(handle)?.passed?.close();
     this.specialStreams.delete(handle);
     this.peers.forget(handle);
+    this.inheritedListeners.delete(handle);
     this.connectedPaths.delete(handle);
     this.endsInCount.delete(handle);
     this.inheritedOptions.forget(handle);

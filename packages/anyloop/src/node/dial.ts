@@ -5,17 +5,17 @@ import { type Loop, type Socket, systemError } from '@anyloop/core';
 /** Where to connect, as `net.connect` takes it. */
 export interface DialOptions {
   /** `localhost` by default. */
-  host?: string | null;
-  port?: number | string | null;
+  host?: string | null | undefined;
+  port?: number | string | null | undefined;
   /** A Unix socket or named pipe, instead of a host and port. */
-  path?: string | null;
-  localAddress?: string;
-  localPort?: number;
-  family?: number;
-  hints?: number;
-  lookup?: LookupFunction;
+  path?: string | null | undefined;
+  localAddress?: string | undefined;
+  localPort?: number | undefined;
+  family?: number | undefined;
+  hints?: number | undefined;
+  lookup?: LookupFunction | undefined;
   /** Addresses to refuse. */
-  blockList?: BlockList;
+  blockList?: BlockList | undefined;
 }
 
 /** The addresses that the caller's own rules pick. Programs use them to keep requests away from private hosts. */

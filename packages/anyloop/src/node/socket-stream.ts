@@ -18,11 +18,11 @@ import { LoopStream, type StreamOptions } from './loop-stream.js';
 /** What `new SocketStream` takes. */
 export interface SocketStreamOptions extends StreamOptions {
   /** The loop that `connect` uses; the default one otherwise. */
-  loop?: Loop;
+  loop?: Loop | undefined;
   /** A connected socket to take over, instead of calling `connect`. */
-  socket?: Socket;
+  socket?: Socket | undefined;
   /** Reads nothing until the stream is resumed or read. */
-  paused?: boolean;
+  paused?: boolean | undefined;
 }
 
 const inet = (address: Address | undefined): InetAddress | undefined =>

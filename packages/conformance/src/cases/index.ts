@@ -5,12 +5,15 @@ import { busy } from './busy.js';
 import { cancelling } from './cancelling.js';
 import { closing } from './closing.js';
 import { datagrams } from './datagrams/index.js';
+import { deadlines, readTimeouts, stacks } from './deadlines.js';
 import { delivery } from './delivery.js';
 import { descriptors } from './descriptors.js';
 import { exiting } from './exiting.js';
 import { asyncContext, fairness } from './fairness.js';
 import { files } from './files/index.js';
 import { pipeTo, sendFile } from './forwarding.js';
+import { frames } from './frames.js';
+import { inheriting } from './inheriting.js';
 import { limits } from './limits.js';
 import { connecting, listening } from './listening.js';
 import { memory } from './memory.js';
@@ -39,11 +42,15 @@ export const cases: readonly Case[] = [
   ...connecting,
   ...reading,
   ...writing,
+  ...frames,
   ...streams,
   ...closing,
   ...resets,
   ...delivery,
   ...cancelling,
+  ...deadlines,
+  ...readTimeouts,
+  ...stacks,
   ...readiness,
   ...serving,
   ...stopping,
@@ -66,6 +73,7 @@ export const cases: readonly Case[] = [
   ...descriptors,
   ...adopting,
   ...handingOver,
+  ...inheriting,
   ...passing,
   ...systems,
   ...processes,

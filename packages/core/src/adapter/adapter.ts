@@ -60,6 +60,7 @@ class Adapter implements Proactor, AdapterContext {
   readonly system: System;
   readonly batches: Batches | undefined;
   readonly adopt: Proactor['adopt'];
+  readonly adoptListener: Proactor['adoptListener'];
 
   constructor(
     private readonly driver: HybridDriver,
@@ -69,17 +70,12 @@ class Adapter implements Proactor, AdapterContext {
     this.system = system;
     this.batches = batchCalls && new Batches(batchCalls, system);
     this.adopt = system.adopt && ((fd) => this.adoptStream(fd));
+    this.adoptListener = system.adoptListener && ((fd) => this.acceptorFor(system.adoptListener?.(fd) as Result));
   }
 
   listen(address: Address, settings: ListenSettings): Awaitable<AcceptChannel | Failure> {
-    const finish = (handle: Result): AcceptChannel | Failure => {
-      if (handle < 0) return handle;
-      const bound = 'path' in address ? address : this.system.localAddress(handle);
-      const kind = kindOf(address);
-      const channelFor = (accepted: Handle): Channel => this.channelFor(accepted, kind);
-      return new AdapterAcceptChannel(this, handle, typeof bound === 'number' ? address : bound, channelFor);
-    };
     const opening = this.system.listen(address, settings);
+    const finish = (handle: Result): AcceptChannel | Failure => this.acceptorFor(handle, address);
     return typeof opening === 'number' ? finish(opening) : opening.then(finish);
   }
 
@@ -100,6 +96,14 @@ class Adapter implements Proactor, AdapterContext {
   async pair(): Promise<[Channel, Channel] | Failure> {
     const ends = await this.system.pair();
     return typeof ends === 'number' ? ends : [this.channelFor(ends[0], 'path'), this.channelFor(ends[1], 'path')];
+  }
+
+  private acceptorFor(handle: Result, asked?: Address): AcceptChannel | Failure {
+    if (handle < 0) return handle;
+    const bound = asked && 'path' in asked ? asked : this.system.localAddress(handle);
+    const address = typeof bound === 'number' ? (asked ?? { path: '' }) : bound;
+    const kind = kindOf(address);
+    return new AdapterAcceptChannel(this, handle, address, (accepted) => this.channelFor(accepted, kind));
   }
 
   private adoptStream(fd: number): Channel | Failure {

@@ -15,11 +15,11 @@ export type Address = InetAddress | PathAddress;
 /** The optional last argument of everything that waits. */
 export interface Options {
   /** Rejects the operation with an `AbortError` whose `cause` is the signal's reason. */
-  signal?: AbortSignal;
+  signal?: AbortSignal | undefined;
   /** Rejects the operation with `ETIMEDOUT` after this many milliseconds in total. */
-  timeout?: number;
+  timeout?: number | undefined;
   /** `false` lets the process exit while the operation waits. */
-  ref?: boolean;
+  ref?: boolean | undefined;
 }
 
 /** What everything that a loop opens has in common. */

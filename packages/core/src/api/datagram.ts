@@ -3,24 +3,29 @@ import type { Address, Options, Resource } from './common.js';
 /** Settings of a datagram socket. */
 export interface DatagramOptions {
   /** Allows sending to a broadcast address. */
-  broadcast?: boolean;
+  broadcast?: boolean | undefined;
   /** The hop limit of unicast datagrams, 1 to 255. */
-  ttl?: number;
+  ttl?: number | undefined;
   /** The hop limit of multicast datagrams, 0 to 255. */
-  multicastTtl?: number;
+  multicastTtl?: number | undefined;
   /** Whether this host hears its own multicast. */
-  multicastLoopback?: boolean;
+  multicastLoopback?: boolean | undefined;
   /** The interface that multicast leaves by: its IPv4 address, or `::%name` for IPv6. */
-  multicastInterface?: string;
+  multicastInterface?: string | undefined;
   /** The ECN mark of outgoing datagrams, 0 to 3. Setting it also turns on `from.ecn`. */
-  ecn?: number;
-  sendBufferSize?: number;
-  receiveBufferSize?: number;
+  ecn?: number | undefined;
+  sendBufferSize?: number | undefined;
+  receiveBufferSize?: number | undefined;
 }
 
 /** Where and how to bind. With `remote`, the socket is connected and talks to that peer alone. */
 export type BindOptions = Address &
-  DatagramOptions & { remote?: Address; reusePort?: boolean; reuseAddress?: boolean; ipv6Only?: boolean };
+  DatagramOptions & {
+    remote?: Address | undefined;
+    reusePort?: boolean | undefined;
+    reuseAddress?: boolean | undefined;
+    ipv6Only?: boolean | undefined;
+  };
 
 /** Where a datagram came from, and its ECN mark if the socket has the `ecn` option. */
 export type Sender = Readonly<Address & { ecn?: number }>;
@@ -35,9 +40,9 @@ export interface DatagramRead {
 /** How `receive` runs its handlers. */
 export interface DatagramReceiveOptions extends Options {
   /** How many handlers' promises may be pending; 1,024 by default. */
-  concurrency?: number;
+  concurrency?: number | undefined;
   /** Gets what handlers throw. By default, errors that no peer caused are printed. */
-  onError?: (error: unknown) => void;
+  onError?: ((error: unknown) => void) | undefined;
 }
 
 /** A UDP or Unix datagram socket. Datagrams keep their bounds and order, and may be empty. */

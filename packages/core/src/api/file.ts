@@ -19,7 +19,7 @@ export interface File extends Resource {
    * Makes the earlier writes that succeed durable. It rejects if one that is still under way fails, but says nothing of
    * one that has failed already: check each write's own promise. Once the disk has failed a sync, all later ones fail.
    */
-  sync(options?: { dataOnly?: boolean }): Promise<void>;
+  sync(options?: { dataOnly?: boolean | undefined }): Promise<void>;
   stat(): Promise<FileStat>;
   /** Sets the length, after all earlier writes. */
   truncate(length: number): Promise<void>;

@@ -1,13 +1,15 @@
 import type { Capabilities } from './capabilities.js';
-import type { Address, InetAddress, Options, Resource } from './common.js';
+import type { Address, Options, Resource } from './common.js';
 import type { BindOptions, DatagramSocket } from './datagram.js';
 import type { File } from './file.js';
-import type { Listener, ListenOptions } from './listener.js';
+import type { InheritOptions, Listener, ListenOptions } from './listener.js';
 import type { Socket, SocketOptions } from './socket.js';
 import type { WatchEvent, Watcher, WatchOptions } from './watcher.js';
 
 /** Where and how to connect. `local` is the address to connect from. */
-export type ConnectOptions = Address & SocketOptions & Options & { local?: Partial<InetAddress> };
+export type ConnectOptions = Address &
+  SocketOptions &
+  Options & { local?: { host?: string | undefined; port?: number | undefined } | undefined };
 
 /** A callback that runs once, later. Closing it cancels it. */
 export interface Timer extends Resource {
@@ -55,8 +57,8 @@ export interface Loop extends Resource {
   /** What keeps the process alive on this loop's account. */
   holds(): Hold[];
 
-  /** Listens on a TCP address or a path. */
-  listen(options: ListenOptions): Promise<Listener>;
+  /** Listens on a TCP address or a path, or takes over a descriptor that listens already. */
+  listen(options: ListenOptions | InheritOptions): Promise<Listener>;
   /** Connects to a TCP address or a path. A host name is resolved, and its IPv6 and IPv4 addresses are raced. */
   connect(options: ConnectOptions): Promise<Socket>;
   /** Opens a datagram socket. */
@@ -79,6 +81,8 @@ export interface Loop extends Resource {
   sleep(ms: number, options?: Options): Promise<void>;
   /** Calls `callback` once, after at least `ms` milliseconds. */
   timer(ms: number, callback: () => void): Timer;
+  /** `AbortSignal.timeout` on the loop's clock. It does not keep the process alive. */
+  deadline(ms: number): AbortSignal;
   /** Milliseconds on a clock that never goes back. */
   now(): number;
 

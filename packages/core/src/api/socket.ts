@@ -1,22 +1,25 @@
 import type { Address, Options, Resource } from './common.js';
 import type { File } from './file.js';
+import type { FramedOptions, Framing } from './framing.js';
 
 /** Settings of a stream socket. Those given to `listen` apply to every socket that it accepts. */
 export interface SocketOptions {
   /** Sends without waiting to fill a packet. On by default, because a turn's writes already leave together. */
-  noDelay?: boolean;
+  noDelay?: boolean | undefined;
   /** Probes a silent TCP peer after this many milliseconds; `true` means 60,000. Off by default. */
-  keepAlive?: boolean | number;
+  keepAlive?: boolean | number | undefined;
   /** Resets the socket with `ETIMEDOUT` when no byte has moved for this many milliseconds. 0, the default, is never. */
-  idleTimeout?: number;
+  idleTimeout?: number | undefined;
+  /** The same when no byte has arrived for this long, whatever is written. It stops at the end of the input. */
+  readTimeout?: number | undefined;
   /** Resets the socket with `ENOBUFS` when the kernel is full and more bytes than this wait. Unlimited by default. */
-  maxQueuedBytes?: number;
+  maxQueuedBytes?: number | undefined;
   /** The kernel's send buffer, in bytes. */
-  sendBufferSize?: number;
+  sendBufferSize?: number | undefined;
   /** The kernel's receive buffer, in bytes. */
-  receiveBufferSize?: number;
+  receiveBufferSize?: number | undefined;
   /** Keeps descriptors that the peer of a Unix socket sends, for `takeDescriptors`. Set it before the first I/O. */
-  acceptDescriptors?: boolean;
+  acceptDescriptors?: boolean | undefined;
 }
 
 /** What `write` takes. Strings are sent as UTF-8. */
@@ -25,9 +28,9 @@ export type WriteData = Uint8Array | string | readonly Uint8Array[];
 /** Which part of a file `sendFile` sends. */
 export interface SendFileOptions extends Options {
   /** Where to start; 0 by default. */
-  position?: number;
+  position?: number | undefined;
   /** The most bytes to send; by default, all up to the end of the file. */
-  length?: number;
+  length?: number | undefined;
 }
 
 /** Who is at the other end of a Unix socket. */
@@ -76,6 +79,14 @@ export interface Socket extends Resource, AsyncIterable<Buffer> {
 
   /** Reads into `buffer` and gives the count, which is 0 only at the end of the stream. */
   read(buffer: Uint8Array, options?: Options): Promise<number>;
+  /** Reads exactly `length` bytes. Gives `null` if the stream ends before the first of them. */
+  readExactly(length: number, options?: Options): Promise<Buffer | null>;
+  /** Reads one frame. Gives `null` if the stream ends before its first byte. */
+  readFrame<T = Buffer>(framing: Framing<T>, options?: Options): Promise<T | null>;
+  /** The frames up to the end of the stream or a local close. A `timeout` is for each frame. */
+  frames<T = Buffer>(framing: Framing<T>, options?: Options): AsyncIterableIterator<T>;
+  /** As `receive` of chunks, but gives each frame to `handler`. */
+  receive<T = Buffer>(handler: (frame: T) => unknown, options: FramedOptions<T>): Promise<'end' | 'closed'>;
   /**
    * Gives each chunk to `handler`, whose to keep it is, and waits for a promise that the handler returns.
    * Resolves with `'end'` at the end of the stream and with `'closed'` on a local close. A local reset is `ECANCELED`.

@@ -2,8 +2,8 @@ import type { Resource } from './common.js';
 
 /** The directions to watch. One left out is not watched. */
 export interface WatchInterest {
-  readable?: boolean;
-  writable?: boolean;
+  readable?: boolean | undefined;
+  writable?: boolean | undefined;
 }
 
 /**
@@ -14,7 +14,7 @@ export type Trigger = 'level' | 'edge' | 'oneshot';
 
 /** What to watch for, and how often to be told; `level` by default. */
 export interface WatchOptions extends WatchInterest {
-  trigger?: Trigger;
+  trigger?: Trigger | undefined;
 }
 
 /** What a watcher saw. An error or a hangup also sets the directions that were asked for. */

@@ -1,5 +1,6 @@
 import type { Resource } from '../api/common.js';
 import type { Hold } from '../api/loop.js';
+import { markAsOurs } from '../copies.js';
 import type { Engine } from './engine.js';
 import { countHold, setReferenced } from './holds.js';
 import { announceClose, announceOpen, labelOf, type Opened } from './opened.js';
@@ -9,6 +10,10 @@ export abstract class LoopResource implements Opened, Resource {
   holds = 0;
   referenced = true;
   private listIndex = -1;
+
+  static {
+    markAsOurs(LoopResource);
+  }
 
   constructor(readonly engine: Engine) {}
 

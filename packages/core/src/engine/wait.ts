@@ -70,7 +70,9 @@ class Guard extends Timeout implements Abortable {
   }
 
   abort(signal: AbortSignal): void {
-    this.wait.abandon(abortError(signal));
+    const error = abortError(signal);
+    // A slow peer can make a deadline pass, just as it can a timeout.
+    this.wait.abandon(signal.reason?.name === 'TimeoutError' ? blamePeer(error, this.owner) : error);
   }
 
   expire(): void {

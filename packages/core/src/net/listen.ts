@@ -1,5 +1,5 @@
 import type { Address } from '../api/common.js';
-import type { Listener, ListenOptions } from '../api/listener.js';
+import type { InheritOptions, Listener, ListenOptions } from '../api/listener.js';
 import type { Engine } from '../engine/engine.js';
 import { Operation } from '../engine/operation.js';
 import { orThrow, unsupportedError } from '../errors.js';
@@ -7,8 +7,9 @@ import { withResolved } from '../resolve.js';
 import type { AcceptChannel } from '../seam/proactor.js';
 import { SOCKET_OPTION_KEYS, splitInitialOptions } from '../stream/options.js';
 import { addressFrom, checkFlag, checkInteger, LARGEST_INT, spellChecker } from '../validate.js';
+import { checkAccess } from './access.js';
+import { inherit } from './inherit.js';
 import { StreamListener } from './listener.js';
-import { checkPathSupport } from './paths.js';
 
 const DEFAULT_BACKLOG = 4096;
 
@@ -22,7 +23,7 @@ function prepare(engine: Engine, options: ListenOptions) {
   checkInteger('backlog', backlog, 0, LARGEST_INT);
   checkFlag('reusePort', reusePort);
   checkFlag('ipv6Only', ipv6Only);
-  checkPathSupport(engine, address, 'listen');
+  checkAccess(engine, 'listen', address);
   if (reusePort) engine.require('reusePort', 'listen');
   if (reusePort && 'path' in address) throw unsupportedError('listen', 'reusePort needs a port');
   const [settings, limits] = splitInitialOptions(engine, 'path' in address ? 'path' : 'tcp', options, 'listen');
@@ -39,8 +40,14 @@ export function listenAtOnce(engine: Engine, options: ListenOptions): Listener {
   throw unsupportedError('listen', `the ${engine.name} backend cannot listen at once`);
 }
 
+const hasDescriptor = (options: unknown): options is InheritOptions => (options as InheritOptions)?.fd !== undefined;
+
 /** `loop.listen`. */
-export function listen(engine: Engine, options: ListenOptions): Promise<Listener> {
+export function listen(engine: Engine, options: ListenOptions | InheritOptions): Promise<Listener> {
+  if (hasDescriptor(options)) {
+    checkSpelling('options', options);
+    return inherit(engine, options);
+  }
   const { address, settings, limits } = prepare(engine, options);
 
   async function open(resolved: Address): Promise<Listener> {

@@ -13,6 +13,7 @@ import type { Channel } from '../seam/channel.js';
 import { type Failure, WOULD_BLOCK } from '../seam/errno.js';
 import type { AcceptChannel, AcceptEvents } from '../seam/proactor.js';
 import { READABLE, WRITABLE } from '../seam/reactor.js';
+import type { StreamSettings } from '../seam/system.js';
 import type { Limits } from '../stream/options.js';
 import { StreamSocket } from '../stream/socket.js';
 import { type Served, Server } from './server.js';
@@ -49,6 +50,8 @@ export class StreamListener extends LoopResource implements Listener, AcceptEven
     engine: Engine,
     readonly channel: AcceptChannel,
     private readonly limits: Limits,
+    /** For an inherited listener, whose waiting connections were made before any setting could be passed on to them. */
+    private readonly settings?: StreamSettings,
   ) {
     super(engine);
     this.address = Object.freeze({ ...channel.address });
@@ -60,6 +63,10 @@ export class StreamListener extends LoopResource implements Listener, AcceptEven
 
   get kind(): 'listener' {
     return 'listener';
+  }
+
+  get fd(): number {
+    return this.isOpen && this.engine.capabilities.descriptors ? this.channel.handle : -1;
   }
 
   describe(): string {
@@ -194,6 +201,7 @@ export class StreamListener extends LoopResource implements Listener, AcceptEven
 
   private socketFor(channel: Channel): StreamSocket {
     this.engine.counters.accepts++;
+    if (this.settings) channel.configure(this.settings);
     return new StreamSocket(this.engine, channel, this.limits, this.local);
   }
 

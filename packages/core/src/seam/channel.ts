@@ -96,7 +96,7 @@ export interface Channel {
   flushAtExit?(): void;
 
   // Each of the rest belongs to a capability, and is described with the method of `System` that it stands for.
-  duplicate?(): Result;
+  duplicate?: (() => Result) | undefined;
   getOption?(level: number, name: number, value: Uint8Array): Result;
   setOption?(level: number, name: number, value: Uint8Array): Result;
   peerCredentials?(): PeerCredentials | Failure;

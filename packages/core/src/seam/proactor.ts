@@ -49,4 +49,6 @@ export interface Proactor {
   pair(): Awaitable<[Channel, Channel] | Failure>;
   /** Gives the `adopt` capability. The channel owns the descriptor from here on. */
   adopt?(fd: number): Channel | Failure;
+  /** The same for a listening socket, whose file it must never remove. `EINVAL` says that `fd` is something else. */
+  adoptListener?(fd: number): Awaitable<AcceptChannel | Failure>;
 }

@@ -84,6 +84,8 @@ export interface System {
   inspect?(fd: number): DescriptorInfo | Failure;
   /** Gives `adopt`. The handle owns the descriptor from here on. */
   adopt?(fd: number): { handle: Handle; kind: StreamKind } | Failure;
+  /** As `Proactor.adoptListener`. Accepting on the handle must not block. */
+  adoptListener?(fd: number): Result;
   /** Gives `handOver`: a descriptor for the same connection that outlives the handle. */
   duplicate?(handle: Handle): Result;
   /** With `setOption`, gives `rawOptions`. Returns the length of the value. */

@@ -10,6 +10,7 @@ export const SOCKET_OPTION_KEYS: readonly (keyof SocketOptions)[] = [
   'noDelay',
   'keepAlive',
   'idleTimeout',
+  'readTimeout',
   'maxQueuedBytes',
   'sendBufferSize',
   'receiveBufferSize',
@@ -17,7 +18,7 @@ export const SOCKET_OPTION_KEYS: readonly (keyof SocketOptions)[] = [
 ];
 
 /** The socket options that the loop keeps itself. */
-export type Limits = Pick<SocketOptions, 'idleTimeout' | 'maxQueuedBytes'>;
+export type Limits = Pick<SocketOptions, 'idleTimeout' | 'readTimeout' | 'maxQueuedBytes'>;
 
 /** Checks socket options, and sorts them into the system's and the loop's. Those of TCP are dropped for other kinds. */
 export function splitOptions(
@@ -27,12 +28,13 @@ export function splitOptions(
   syscall: string,
 ): [StreamSettings, Limits] {
   checkObject('options', options);
-  const { noDelay, keepAlive, acceptDescriptors, idleTimeout, maxQueuedBytes } = options;
+  const { noDelay, keepAlive, acceptDescriptors, idleTimeout, readTimeout, maxQueuedBytes } = options;
   const settings: StreamSettings = {};
   checkFlag('noDelay', noDelay);
   checkFlag('acceptDescriptors', acceptDescriptors);
   if (keepAlive !== undefined && typeof keepAlive !== 'boolean') checkInteger('keepAlive', keepAlive, 0, LARGEST_INT);
   if (idleTimeout !== undefined) checkDuration('idleTimeout', idleTimeout);
+  if (readTimeout !== undefined) checkDuration('readTimeout', readTimeout);
   if (maxQueuedBytes !== undefined) checkLimit('maxQueuedBytes', maxQueuedBytes);
 
   if (kind === 'tcp') {
@@ -52,7 +54,7 @@ export function splitOptions(
     if (kind !== 'path') throw unsupportedError(syscall, 'only a Unix socket carries descriptors');
   }
   if (acceptDescriptors !== undefined && kind === 'path') settings.acceptDescriptors = acceptDescriptors;
-  return [settings, { idleTimeout, maxQueuedBytes }];
+  return [settings, { idleTimeout, readTimeout, maxQueuedBytes }];
 }
 
 /** The same for a socket that is about to be made, with the defaults. */

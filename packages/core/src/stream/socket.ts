@@ -1,5 +1,7 @@
+import { Buffer } from 'node:buffer';
 import type { Address, Options } from '../api/common.js';
 import type { File } from '../api/file.js';
+import type { Framing } from '../api/framing.js';
 import type {
   HandedOverSocket,
   PeerCredentials,
@@ -9,10 +11,14 @@ import type {
   TcpInfo,
   WriteData,
 } from '../api/socket.js';
+import { markAsOurs } from '../copies.js';
 import type { Engine } from '../engine/engine.js';
 import { labelOf } from '../engine/opened.js';
 import { admit, promised, rejected } from '../engine/wait.js';
 import { argumentError, orThrow } from '../errors.js';
+import { checkFraming, exactly, framingIn } from '../frames/framings.js';
+import { FrameIterator, readFrame } from '../frames/reads.js';
+import { FrameReceiver } from '../frames/receiver.js';
 import type { Channel } from '../seam/channel.js';
 import { READABLE, WRITABLE } from '../seam/reactor.js';
 import { attachedLength, byteLengthOf, checkKeys, checkOptions, checkReadBuffer, checkType } from '../validate.js';
@@ -35,6 +41,7 @@ export class StreamSocket implements Socket {
   readonly #stream: Stream;
 
   static {
+    markAsOurs(StreamSocket);
     streamBehind = (value) => (typeof value === 'object' && value && #stream in value ? value.#stream : undefined);
   }
 
@@ -91,10 +98,36 @@ export class StreamSocket implements Socket {
     }
   }
 
-  receive(handler: (chunk: Buffer) => unknown, options?: Options): Promise<'end' | 'closed'> {
+  readExactly(length: number, options?: Options): Promise<Buffer | null> {
+    return promised(() => {
+      const framing = exactly(length);
+      const stream = this.#admitRead('read', options);
+      return length === 0 ? Promise.resolve(Buffer.alloc(0)) : readFrame(stream, framing, options);
+    });
+  }
+
+  readFrame<T>(framing: Framing<T>, options?: Options): Promise<T | null> {
+    return promised(() => {
+      checkFraming(framing);
+      return readFrame(this.#admitRead('read', options), framing, options);
+    });
+  }
+
+  frames<T>(framing: Framing<T>, options?: Options): AsyncIterableIterator<T> {
+    checkFraming(framing);
+    if (options !== undefined) checkOptions(options);
+    return new FrameIterator(this.#stream, this, framing, options);
+  }
+
+  receive(handler: (input: never) => unknown, options?: Options): Promise<'end' | 'closed'> {
     return promised(() => {
       checkType('handler', handler, 'function');
-      return new Receiver(this.#admitRead('receive', options), handler, options).start();
+      const stream = this.#admitRead('receive', options);
+      const framing = options && framingIn(options);
+      const take = handler as (input: unknown) => unknown;
+      return (
+        framing ? new FrameReceiver(stream, take, framing, options) : new Receiver(stream, take, options)
+      ).start();
     });
   }
 

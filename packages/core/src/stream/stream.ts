@@ -13,6 +13,7 @@ import { Closer, type CloserHost } from './closer.js';
 import { IdleTimer } from './idle-timer.js';
 import type { Limits } from './options.js';
 import { HIGH_WATER_MARK, Reader, type ReaderHost } from './read/reader.js';
+import { ReadTimer } from './read-timer.js';
 import { Writer } from './write/writer.js';
 
 const UNNAMED: Address = Object.freeze({ path: '' });
@@ -32,6 +33,7 @@ class RareState {
   awaitsReadable = false;
   /** That of the `idleTimeout` option comes first. */
   readonly idleTimers: (IdleTimer | undefined)[] = [undefined];
+  readTimer: ReadTimer | undefined = undefined;
   maxQueuedBytes = Infinity;
   /** The error of a write that found the peer gone, while the rest of its input is being fetched. */
   peerGone: CodedError | undefined = undefined;
@@ -121,7 +123,7 @@ export class Stream extends LoopResource implements ChannelEvents, ReaderHost, C
     // A TCP connection that is gone can bring no more than the kernel holds already, so all of that is fetched.
     if (rare.peerGone && this.streamKind === 'tcp') return Infinity;
     const watchesForReset = rare.closed !== undefined && this.isSocket && this.isOpen;
-    return rare.peerGone || rare.awaitsReadable || watchesForReset ? HIGH_WATER_MARK : 0;
+    return rare.peerGone || rare.awaitsReadable || rare.readTimer || watchesForReset ? HIGH_WATER_MARK : 0;
   }
 
   get localAddress(): Address {
@@ -180,7 +182,12 @@ export class Stream extends LoopResource implements ChannelEvents, ReaderHost, C
     );
   }
 
-  setLimits({ idleTimeout, maxQueuedBytes }: Limits): void {
+  setLimits({ idleTimeout, readTimeout, maxQueuedBytes }: Limits): void {
+    if (readTimeout !== undefined) {
+      this.rare.readTimer?.stop();
+      this.rare.readTimer = readTimeout > 0 ? new ReadTimer(this, readTimeout) : undefined;
+      this.reader.readAhead();
+    }
     if (maxQueuedBytes !== undefined) {
       this.rare.maxQueuedBytes = maxQueuedBytes;
       this.ownWriter?.wake();
@@ -247,7 +254,9 @@ export class Stream extends LoopResource implements ChannelEvents, ReaderHost, C
     counters.reads++;
     counters.bytesRead += count;
     this.bytesRead += count;
-    if (this.ownRare !== undefined) this.touch();
+    if (this.ownRare === undefined) return;
+    this.ownRare.readTimer?.touch();
+    this.touch();
   }
 
   countWritten(count: number): void {
@@ -438,6 +447,7 @@ export class Stream extends LoopResource implements ChannelEvents, ReaderHost, C
     const rare = this.ownRare;
     if (rare === undefined) return;
     for (const timer of rare.idleTimers) timer?.stop();
+    rare.readTimer?.stop();
     if (rare.lossCheck) this.engine.deadlines.stop(rare.lossCheck);
   }
 

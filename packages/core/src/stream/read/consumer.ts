@@ -14,7 +14,9 @@ export interface Consumer {
   /** It wants nothing for now, and calls `Reader.resume` when it does again. */
   readonly paused?: boolean;
   /** Gets the count put into `buffer`, or else a chunk. */
-  take(delivery: number | Buffer): void;
+  take?(delivery: number | Buffer): void;
+  /** In place of `take`: helps itself to frames from the inbox, and gives whether it now waits for more bytes. */
+  pull?(): boolean;
   /** Nothing more will come. The reader has let go of it already. */
   conclude(outcome: ReadOutcome): void;
 }

@@ -1,4 +1,5 @@
-import { copyBytes, toChunk } from '../../bytes.js';
+import { copyBytes, toChunk, viewOf } from '../../bytes.js';
+import { Cutter, type Input } from '../../frames/cutter.js';
 import { Scratch } from '../../scratch.js';
 
 const NOTHING = Buffer.alloc(0);
@@ -8,13 +9,27 @@ const spare = new Scratch();
  * What the kernel has delivered and nobody has taken yet. It is one run of bytes in memory that no chunk shares, so
  * nothing done to a chunk can harm it, and a trickle of tiny deliveries costs no more than their size.
  */
-export class Inbox {
+export class Inbox implements Input {
   private bytes: Buffer = NOTHING;
   private start = 0;
   private end = 0;
+  private ownCutter: Cutter | undefined = undefined;
 
   get size(): number {
     return this.end - this.start;
+  }
+
+  get cutter(): Cutter {
+    this.ownCutter ??= new Cutter(this);
+    return this.ownCutter;
+  }
+
+  peek(): Buffer {
+    return viewOf(this.bytes.buffer, this.start, this.size);
+  }
+
+  skip(length: number): void {
+    this.start += length;
   }
 
   append(source: Uint8Array, start: number, length: number): void {
@@ -27,6 +42,7 @@ export class Inbox {
     if (source.length > this.start) this.move(source.length + this.size, 0);
     this.start -= source.length;
     this.bytes.set(source, this.start);
+    this.ownCutter?.forget();
   }
 
   /** Moves as much as fits into `target`, and gives the count. */
@@ -34,6 +50,7 @@ export class Inbox {
     const length = Math.min(this.size, target.length);
     copyBytes(this.bytes, this.start, length, target, 0);
     this.start += length;
+    this.ownCutter?.forget();
     return length;
   }
 

@@ -1,7 +1,11 @@
 import type { CodedError } from '../../api/common.js';
+import type { Framing } from '../../api/framing.js';
 import { copyBytes, currentLength, toChunk } from '../../bytes.js';
 import type { Engine } from '../../engine/engine.js';
 import { cancelledError, detachedError, systemError } from '../../errors.js';
+import { NO_FRAME } from '../../frames/cutter.js';
+import { isFrameError } from '../../frames/limits.js';
+import { blamePeer } from '../../reporting.js';
 import type { Task } from '../../seam/backend.js';
 import type { Channel } from '../../seam/channel.js';
 import { type Failure, WOULD_BLOCK } from '../../seam/errno.js';
@@ -129,6 +133,19 @@ export class Reader implements Task {
     return chunk;
   }
 
+  /** Takes the first frame out of the inbox, if all of it has arrived. */
+  nextFrame<T>(framing: Framing<T>): T | typeof NO_FRAME {
+    const { inbox } = this;
+    if (inbox === undefined) return NO_FRAME;
+    try {
+      return inbox.cutter.next(framing, this.outcome === 'end');
+    } catch (error) {
+      throw isFrameError(error) ? blamePeer(error, this.stream) : error;
+    } finally {
+      if (inbox.size === 0 && inbox === this.inbox) this.dropInbox();
+    }
+  }
+
   unread(bytes: Uint8Array): void {
     const hadTakenAll = this.inbox === undefined;
     this.inbox ??= new Inbox();
@@ -177,11 +194,11 @@ export class Reader implements Task {
   flush(): void {
     const { consumer, inbox } = this;
     if (consumer === undefined || consumer.paused) return;
-    if (inbox === undefined) {
-      if (this.outcome === undefined) this.startReceiving();
-      else this.conclude(this.outcome);
+    if (inbox === undefined || consumer.pull?.()) {
+      this.awaitMore();
       return;
     }
+    if (consumer.take === undefined) return;
     const { buffer } = consumer;
     if (buffer && currentLength(buffer) === 0) this.conclude(detachedError(consumer.syscall));
     else consumer.take(buffer ? (this.readArrived(buffer) as number) : (this.takeArrived() as Buffer));
@@ -194,7 +211,7 @@ export class Reader implements Task {
 
   received(bytes: Uint8Array, start: number, length: number): void {
     const { consumer } = this;
-    if (consumer === undefined || consumer.paused || this.inbox !== undefined) {
+    if (consumer?.take === undefined || consumer.paused || this.inbox !== undefined) {
       this.keep(bytes, start, length);
       return;
     }
@@ -242,9 +259,21 @@ export class Reader implements Task {
     }
     this.inbox ??= new Inbox();
     this.inbox.append(bytes, start, length);
-    if (this.inbox.size >= Math.max(HIGH_WATER_MARK, this.stream.readAheadLimit)) this.stopReceiving();
-    if (this.isWanted) this.resume();
+    const { consumer } = this;
+    // The rest of a frame must come, however full the inbox is. The framing's `maxLength` is the limit there.
+    if (consumer?.pull !== undefined && !consumer.paused && consumer.pull()) {
+      this.awaitMore();
+    } else {
+      if (this.size >= Math.max(HIGH_WATER_MARK, this.stream.readAheadLimit)) this.stopReceiving();
+      if (this.isWanted) this.resume();
+    }
     this.stream.readinessChanged();
+  }
+
+  /** The consumer can use nothing that is here. */
+  private awaitMore(): void {
+    if (this.outcome === undefined) this.startReceiving();
+    else this.conclude(this.outcome);
   }
 
   private dropInbox(): void {

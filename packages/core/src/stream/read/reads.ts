@@ -8,7 +8,6 @@ import type { Consumer, ReadOutcome } from './consumer.js';
 
 /** A wait that is its stream's consumer for as long as it is pending. */
 export abstract class ConsumingWait<T> extends Wait<T, Stream> implements Consumer {
-  abstract take(delivery: number | Buffer): void;
   abstract conclude(outcome: ReadOutcome): void;
 
   start(): Promise<T> {
@@ -42,46 +41,43 @@ export class BufferRead extends ConsumingWait<number> {
   }
 }
 
-const DONE: IteratorResult<Buffer> = Object.freeze({ done: true, value: undefined });
+const DONE: IteratorReturnResult<undefined> = Object.freeze({ done: true, value: undefined });
 
-class ChunkRead extends ConsumingWait<IteratorResult<Buffer>> {
-  take(chunk: Buffer): void {
-    this.resolve({ done: false, value: chunk });
-  }
+type Step<T> = ConsumingWait<IteratorResult<T>>;
 
-  conclude(outcome: ReadOutcome): void {
-    if (outcome === 'end' || outcome === 'closed') this.resolve(DONE);
-    else this.reject(outcome === 'cut off' ? cancelledError('read') : outcome);
-  }
+/** An iteration ends at the end of the stream, and when the program closes the socket. */
+export function concludeStep<T>(step: Step<T>, outcome: ReadOutcome): void {
+  if (outcome === 'end' || outcome === 'closed') step.resolve(DONE);
+  else step.reject(outcome === 'cut off' ? cancelledError('read') : outcome);
 }
 
-/** `for await (const chunk of socket)`. It holds no bytes, so leaving it early loses none. */
-export class ChunkIterator implements AsyncIterableIterator<Buffer> {
-  private step: ChunkRead | undefined = undefined;
+/** `for await` over a socket. It holds no bytes, so leaving it early loses none. */
+export abstract class StreamIterator<T> implements AsyncIterableIterator<T> {
+  protected step: Step<T> | undefined = undefined;
   private left = false;
 
   constructor(
-    private readonly stream: Stream,
+    protected readonly stream: Stream,
     private readonly socket: object,
   ) {}
 
-  next(): Promise<IteratorResult<Buffer>> {
+  /** Gives the next value, once the socket is known to be free. If that has to wait, it sets `step`. */
+  protected abstract advance(): Promise<IteratorResult<T>>;
+
+  next(): Promise<IteratorResult<T>> {
     const { stream } = this;
     const { reader } = stream;
     if (this.left || !(stream.isOpen || reader.isCutOff)) return Promise.resolve(DONE);
     try {
       reader.checkFree('read');
       stream.checkUsable(this.socket, 'read');
+      return this.advance();
     } catch (error) {
       return Promise.reject(error);
     }
-    const value = reader.size > 0 && stream.engine.turns.mayFinishAtOnce(reader.size) && reader.takeArrived();
-    if (value) return Promise.resolve({ done: false, value });
-    this.step = new ChunkRead(stream, 'read');
-    return this.step.start();
   }
 
-  async return(): Promise<IteratorResult<Buffer>> {
+  async return(): Promise<IteratorResult<T>> {
     this.left = true;
     this.step?.resolve(DONE);
     return DONE;
@@ -89,5 +85,25 @@ export class ChunkIterator implements AsyncIterableIterator<Buffer> {
 
   [Symbol.asyncIterator](): this {
     return this;
+  }
+}
+
+class ChunkRead extends ConsumingWait<IteratorResult<Buffer>> {
+  take(chunk: Buffer): void {
+    this.resolve({ done: false, value: chunk });
+  }
+
+  conclude(outcome: ReadOutcome): void {
+    concludeStep(this, outcome);
+  }
+}
+
+export class ChunkIterator extends StreamIterator<Buffer> {
+  protected advance(): Promise<IteratorResult<Buffer>> {
+    const { reader, engine } = this.stream;
+    const value = reader.size > 0 && engine.turns.mayFinishAtOnce(reader.size) && reader.takeArrived();
+    if (value) return Promise.resolve({ done: false, value });
+    this.step = new ChunkRead(this.stream, 'read');
+    return this.step.start();
   }
 }

@@ -7,26 +7,10 @@ import type { Stream } from '../stream.js';
 import type { ReadOutcome } from './consumer.js';
 import { ConsumingWait } from './reads.js';
 
-/** `socket.receive`: gives chunks to a handler, and pauses while a promise that it returned is pending. */
-export class Receiver extends ConsumingWait<'end' | 'closed'> implements Follower {
+/** A wait that runs a handler for what arrives, and pauses while a promise that the handler returned is pending. */
+export abstract class HandlerWait extends ConsumingWait<'end' | 'closed'> implements Follower {
   paused = false;
-  private readonly context = new Context();
-
-  constructor(
-    stream: Stream,
-    private readonly handler: (chunk: Buffer) => unknown,
-    options: Options | undefined,
-  ) {
-    super(stream, 'receive', options);
-  }
-
-  take(chunk: Buffer): void {
-    try {
-      this.paused = followResult(this.context.runInAsyncScope(this.handler, undefined, chunk), this);
-    } catch (error) {
-      this.failed(error);
-    }
-  }
+  protected readonly context = new Context();
 
   conclude(outcome: ReadOutcome): void {
     if (typeof outcome !== 'string') this.reject(outcome);
@@ -56,5 +40,24 @@ export class Receiver extends ConsumingWait<'end' | 'closed'> implements Followe
   protected override finish(): void {
     super.finish();
     this.context.emitDestroy();
+  }
+}
+
+/** `socket.receive`, which gives chunks. */
+export class Receiver extends HandlerWait {
+  constructor(
+    stream: Stream,
+    private readonly handler: (chunk: Buffer) => unknown,
+    options: Options | undefined,
+  ) {
+    super(stream, 'receive', options);
+  }
+
+  take(chunk: Buffer): void {
+    try {
+      this.paused = followResult(this.context.runInAsyncScope(this.handler, undefined, chunk), this);
+    } catch (error) {
+      this.failed(error);
+    }
   }
 }

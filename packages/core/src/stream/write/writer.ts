@@ -76,6 +76,11 @@ export class Writer extends WriteQueue implements Task {
     return this.head !== undefined || this.state !== 'idle';
   }
 
+  /** Whether `promise` is that of the writes which are being gathered for the next flush. */
+  isGathering(promise: unknown): boolean {
+    return this.shared !== undefined && this.shared.promise === promise;
+  }
+
   /** Throws the error that refuses further writes, if there is one. */
   checkWritable(syscall: string): void {
     if ((this.failure ?? this.stream.failure ?? this.shutdown) !== undefined) throw this.refusal(syscall);
