@@ -276,9 +276,15 @@ importers:
       markdown-table:
         specifier: ^3.0.4
         version: 3.1.0
+      pg:
+        specifier: ^8.23.1
+        version: 8.23.1
       simple-statistics:
         specifier: ^7.8.8
         version: 7.12.1
+      split2:
+        specifier: ^4.2.0
+        version: 4.2.0
 
   examples:
     dependencies:

@@ -16,16 +16,12 @@ if (!(seconds > 0)) {
 async function runClient(loop, address, deadline) {
   const socket = await loop.connect(address);
   const message = randomBytes(MESSAGE_SIZE);
-  const echo = Buffer.alloc(MESSAGE_SIZE);
   let roundTrips = 0;
   do {
     message.writeUInt32LE(roundTrips++);
     socket.write(message);
-    for (let received = 0, size; received < MESSAGE_SIZE; received += size) {
-      size = await socket.read(echo.subarray(received));
-      if (size === 0) throw new Error('The server closed the connection.');
-    }
-    if (!echo.equals(message)) throw new Error('The echo differs from the message.');
+    const echo = await socket.readExactly(MESSAGE_SIZE);
+    if (!echo?.equals(message)) throw new Error('The echo differs from the message.');
   } while (loop.now() < deadline);
   await socket.close();
   return roundTrips;

@@ -1,9 +1,10 @@
 // The files that workloads use. They live in the build folder, because the system's temporary one may not be a disk.
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { startPostgres } from '../../test/support/daemons.mjs';
 import { BLOCK } from '../programs/jobs.mjs';
 import { buildFolder } from './native.mjs';
-import { run } from './processes.mjs';
+import { cores, run } from './processes.mjs';
 
 let made;
 let files = 0;
@@ -41,4 +42,16 @@ export async function certificate() {
   const request = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost'.split(' ');
   await run('openssl', ...request, '-keyout', key, '-out', cert);
   return { key: readFileSync(key, 'utf8'), cert: readFileSync(cert, 'utf8') };
+}
+
+let database;
+
+/** How to reach a PostgreSQL server on the load's core, which lasts until the run ends. */
+export async function postgres(secure) {
+  database ??= await certificate().then(async (pair) => ({
+    ca: pair.cert,
+    ...(await startPostgres(pair, ['taskset', '-c', cores.load])),
+  }));
+  const account = { host: '127.0.0.1', port: database.port, user: 'test', database: 'postgres' };
+  return { account, tls: secure && { ca: database.ca, servername: 'localhost' } };
 }

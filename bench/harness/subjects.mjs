@@ -1,7 +1,6 @@
 // Who is measured, and how each one's programs are started.
-import { once } from 'node:events';
-import { createServer } from 'node:net';
 import { join } from 'node:path';
+import { freePort } from '../../test/support/daemons.mjs';
 import { benchFolder, native } from './native.mjs';
 import { cores, Process, run } from './processes.mjs';
 
@@ -46,10 +45,7 @@ const redis = {
   family: 'redis',
   about: async () => ({ version: /v=(\S+)/.exec(await run('redis-server', '--version'))[1] }),
   async launch() {
-    const probe = createServer().listen(0, '127.0.0.1'); // Redis cannot pick a free port itself.
-    await once(probe, 'listening');
-    const { port } = probe.address();
-    await once(probe.close(), 'close');
+    const port = await freePort();
     const server = new Process(cores.subject, ['redis-server', '--bind', '127.0.0.1', '--port', port, '--save', '']);
     const answer = async () => {
       while (!(await server.line()).includes('Ready to accept'));
@@ -71,6 +67,12 @@ export const subjects = [
     name: `node${suffix.slice(1)}`,
     label: runtime,
     ...scripted('node', executable),
+  })),
+  ...nodes.map(({ suffix, runtime, executable }) => ({
+    name: `by-hand${suffix}`,
+    label: `A parser by hand, ${runtime}`,
+    optional: true,
+    ...scripted('by-hand', executable, { ANYLOOP_BACKEND: 'auto' }),
   })),
   { name: 'bun', label: 'Bun', ...scripted('bun', rig('bun')) },
   { name: 'deno', label: 'Deno', ...scripted('deno', [...rig('deno'), '--unstable-net']) },

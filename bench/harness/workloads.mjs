@@ -11,7 +11,7 @@
 //   warmUpSlices         more than usual, where operations are so slow that the compiler takes longer to settle
 //   also                 optional subjects that take part
 import { HTTP_REPLY, HTTP_REQUEST, REPLY, REQUEST, TEXT } from '../programs/messages.mjs';
-import { certificate, evict, fileOf, folder, numberedBlocks } from './fixtures.mjs';
+import { certificate, evict, fileOf, folder, numberedBlocks, postgres } from './fixtures.mjs';
 import { generator, itself, redisBenchmark, tlsClients } from './loads.mjs';
 import { cpu, memory, startUp, systemCalls } from './meters.mjs';
 
@@ -233,6 +233,75 @@ const ecosystem = {
   'redis-pipelined': { title: 'The Redis example, pipelined 16 deep', ...redis(16) },
 };
 
+/** Load of `depth` frames at a time, which get one reply. `length` is that of a frame as it is delivered. */
+const batches = (connections, makeFrame, length, depth) => ({
+  parameters: { length, depth },
+  load: generator({ connections }),
+  operationsPerCount: depth,
+  prepare: () => ({
+    load: { request: fileOf(Buffer.concat(Array(depth).fill(Buffer.from(makeFrame())))), reply: fileOf(REPLY) },
+  }),
+});
+
+/** Frames of `length` bytes, `depth` at a time on each connection. */
+const framed = (connections, length, depth) => {
+  const frame = Buffer.alloc(length, 'the body of a frame. ');
+  frame.writeUInt32BE(length - 4);
+  return {
+    ...batches(connections, () => frame, length, depth),
+    program: 'frames',
+    peers: { 'by-hand': 'frames' },
+    also: ['by-hand', 'by-hand@26'],
+    targets: { 'by-hand': 1 },
+  };
+};
+
+const textLines = (connections, length, depth) => ({
+  ...batches(connections, () => `${''.padEnd(length, 'a line of text. ')}\n`, length, depth),
+  program: 'textLines',
+});
+
+const trickle = (length) => ({ program: 'trickle', parameters: { length }, load: itself });
+
+/** The example client beside `pg`. Without a `size` it has one connection, and with one a pool. */
+const queries = (secure, size) => ({
+  ...besideNode('postgres'),
+  parameters: { size, inFlight: size ? 2 * size : 1 },
+  prepare: () => postgres(secure),
+  load: itself,
+  warmUpSlices: 10,
+});
+
+const shortLines = textLines(16, 31, 1024);
+
+const protocols = {
+  'frames-32': { title: '32-byte frames, 64 deep, 64 connections', ...framed(64, 32, 64) },
+  'frames-32-single': { title: '32-byte frames, one at a time, 64 connections', ...framed(64, 32, 1) },
+  'frames-4k': { title: '4 KiB frames, 32 deep, 16 connections', ...framed(16, 4 * KiB, 32) },
+  'frames-4k-single': { title: '4 KiB frames, one at a time, 64 connections', ...framed(64, 4 * KiB, 1) },
+  lines: { title: 'Short lines, beside `readline`', ...shortLines, peers: { node: 'readline' }, targets: { node: 2 } },
+  'lines-split2': {
+    title: 'Short lines, beside `split2`',
+    ...shortLines,
+    peers: { node: 'split2' },
+    targets: { node: 2 },
+  },
+  'lines-iterate': {
+    title: 'Short lines with `for await`',
+    ...shortLines,
+    ...besideNode('linesIterate', 'readlineIterate'),
+  },
+  'line-100k': { title: 'A line of 100,000 bytes', ...textLines(1, 1e5, 1) },
+  'line-1m': { title: 'A line of 1,000,000 bytes', ...textLines(1, 1e6, 1) },
+  'line-10m': { title: 'A line of 10,000,000 bytes', ...textLines(1, 1e7, 1) },
+  'trickle-2k': { title: 'A line of 2,000 bytes in one-byte pieces', ...trickle(2000) },
+  'trickle-20k': { title: 'A line of 20,000 bytes in one-byte pieces', ...trickle(20_000) },
+  postgres: { title: 'The PostgreSQL example beside `pg`, one connection', ...queries(false) },
+  'postgres-tls': { title: 'The PostgreSQL example, one connection, TLS', ...queries(true) },
+  'postgres-pool': { title: 'The PostgreSQL example, a pool of 8', ...queries(false, 8) },
+  'postgres-pool-tls': { title: 'The PostgreSQL example, a pool of 8, TLS', ...queries(true, 8) },
+};
+
 const otherMeters = {
   'idle-memory': {
     title: 'Memory per idle connection, at 15,000',
@@ -252,6 +321,10 @@ const otherMeters = {
 };
 
 /** Every workload, in the order of the report. */
-export const workloads = Object.entries({ ...sockets, ...datagramsAndFiles, ...ecosystem, ...otherMeters }).map(
-  ([name, workload]) => ({ name, meter: cpu, ...workload }),
-);
+export const workloads = Object.entries({
+  ...sockets,
+  ...datagramsAndFiles,
+  ...ecosystem,
+  ...protocols,
+  ...otherMeters,
+}).map(([name, workload]) => ({ name, meter: cpu, ...workload }));

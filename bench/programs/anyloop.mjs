@@ -1,13 +1,13 @@
 // anyloop, as its documentation writes it, with default options. ANYLOOP_BACKEND names the backend.
-import { createLoop } from 'anyloop';
+import { createLoop, lengthPrefixed, lines } from 'anyloop';
 import * as jobs from './jobs.mjs';
-import { helloServer, host, REPLY, requestCounter, TEXT } from './messages.mjs';
+import { frameCounter, helloServer, host, REPLY, requestCounter, TEXT } from './messages.mjs';
 
 const stall = { threshold: 100, onStall() {} };
 const loop = process.env.BENCH_STALL_REPORTS ? createLoop({ stall }) : createLoop();
 const interop = () => import('anyloop/node');
 
-async function serve(handler) {
+export async function serve(handler) {
   const listener = await loop.listen({ host, port: 0 });
   listener.serve(handler);
   return listener.address.port;
@@ -122,6 +122,44 @@ export async function redis() {
   const { serveClient } = await import('../../examples/redis/connection.mjs');
   const data = new Map();
   return serve((socket) => serveClient(socket, data));
+}
+
+const framed = (framing) => (parameters) =>
+  serve((socket) => socket.receive(frameCounter(parameters, socket), { framing }));
+
+export const frames = framed(lengthPrefixed({ size: 4 }));
+
+export const textLines = framed(lines());
+
+export const linesIterate = (parameters) =>
+  serve(async (socket) => {
+    const count = frameCounter(parameters, socket);
+    for await (const line of socket.frames(lines())) count(line);
+  });
+
+/** Reads lines whose every byte arrives by itself. */
+export async function trickle({ length }) {
+  const [near, far] = await loop.pair();
+  return async (slice) => {
+    let count = 0;
+    for (; slice.running; count++) {
+      const reading = near.readFrame(lines());
+      for (let left = length; left >= 0; left--) {
+        await far.write(left > 0 ? '.' : '\n');
+        while (near.bytesRead < far.bytesWritten) await new Promise(setImmediate);
+      }
+      if ((await reading).length !== length) throw new Error('a line is wrong');
+    }
+    return count;
+  };
+}
+
+export async function postgres(parameters) {
+  const { connect } = await import('../../examples/postgres/connection.mjs');
+  const { Pool } = await import('../../examples/postgres/pool.mjs');
+  const { account, tls, size } = parameters;
+  const options = { ...account, loop, tls };
+  return jobs.queries(parameters, size ? new Pool({ ...options, size }) : await connect(options));
 }
 
 export const clients = (parameters) =>

@@ -66,6 +66,17 @@ export function shortClients({ connections }, exchange) {
   });
 }
 
+/** Keeps `inFlight` small queries under way on a PostgreSQL client or pool. */
+export function queries({ inFlight }, client) {
+  let serial = 0;
+  return inLanes(inFlight, (next) => async () => {
+    const id = serial++;
+    const { rows } = await client.query('select $1::int as id, $2::text as city, true as known', [id, 'Zürich']);
+    if (rows[0].id !== id || rows[0].city !== 'Zürich') throw new Error('a row is wrong');
+    next();
+  });
+}
+
 /**
  * Scattered reads of a file whose blocks begin with their own position. With `cold`, no part is read twice in a slice.
  * `reader(buffer, onRead)` gives a function that reads at a position and passes the count to `onRead`.

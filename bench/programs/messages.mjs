@@ -19,6 +19,15 @@ export function requestCounter() {
   };
 }
 
+/** Makes a handler that checks the length of each frame, and replies after every `depth` of them. */
+export function frameCounter({ length, depth }, socket) {
+  let count = 0;
+  return (frame) => {
+    if (frame.length !== length) throw new Error('a frame is wrong');
+    if (++count % depth === 0) socket.write(REPLY);
+  };
+}
+
 /** Hand batching, for the peers: copies `count` replies, one at a time, into one buffer. */
 export function batchOfReplies(count, buffer = Buffer.allocUnsafe(count * REPLY.length)) {
   for (let i = 0; i < count; i++) buffer.set(REPLY, i * REPLY.length);

@@ -5,7 +5,7 @@ import fs from 'node:fs';
 import net from 'node:net';
 import process from 'node:process';
 import * as jobs from './jobs.mjs';
-import { batchOfReplies, helloServer, host, requestCounter, TEXT } from './messages.mjs';
+import { batchOfReplies, frameCounter, helloServer, host, requestCounter, TEXT } from './messages.mjs';
 
 async function listen(server) {
   await once(server.listen({ host, port: 0, backlog: 4096 }), 'listening');
@@ -91,17 +91,52 @@ export async function echoTls({ tls }) {
 }
 
 export async function redis() {
-  const { CommandParser } = await import('../../examples/redis/protocol.mjs');
+  const { commands } = await import('../../examples/redis/protocol.mjs');
   const { execute } = await import('../../examples/redis/commands.mjs');
   const data = new Map();
   return serve((socket) => {
-    const parser = new CommandParser();
+    let rest;
     socket.on('error', ignore).on('data', (chunk) => {
       const replies = [];
-      parser.feed(chunk, (command) => replies.push(execute(data, command)));
+      const bytes = rest ? Buffer.concat([rest, chunk]) : chunk;
+      let start = 0;
+      while (start < bytes.length) {
+        const end = start + (commands.measure(bytes, start, 0) ?? Infinity);
+        if (end > bytes.length) break;
+        replies.push(execute(data, commands.decode(bytes, start, end)));
+        start = end;
+      }
+      rest = start < bytes.length && bytes.subarray(start);
       socket.write(replies.length === 1 ? replies[0] : Buffer.concat(replies));
     });
   });
+}
+
+export async function readline(parameters) {
+  const { createInterface } = await import('node:readline');
+  return serve((input) => createInterface({ input, crlfDelay: Infinity }).on('line', frameCounter(parameters, input)));
+}
+
+export async function readlineIterate(parameters) {
+  const { createInterface } = await import('node:readline');
+  return serve(async (input) => {
+    const count = frameCounter(parameters, input);
+    for await (const line of createInterface({ input, crlfDelay: Infinity })) count(line);
+  });
+}
+
+export async function split2(parameters) {
+  const { default: split } = await import('split2');
+  return serve((socket) => socket.pipe(split()).on('data', frameCounter(parameters, socket)));
+}
+
+export async function postgres(parameters) {
+  const { Client, Pool } = await import('pg');
+  const { account, tls, size } = parameters;
+  const options = { ...account, ssl: tls };
+  const client = size ? new Pool({ ...options, max: size, idleTimeoutMillis: 0 }) : new Client(options);
+  if (!size) await client.connect();
+  return jobs.queries(parameters, client);
 }
 
 // `onread` delivers into one buffer and bypasses the stream. Only clients can ask for it.

@@ -12,7 +12,7 @@ export const labelOf = (name) => subjects.find((subject) => subject.name === nam
 
 /** Views a run from anyloop on one backend and one Node. Whatever was not measured is NaN. */
 export function viewOf(results, backend, suffix) {
-  const aliases = { ours: backend + suffix, node: `node${suffix.slice(1)}` };
+  const aliases = { ours: backend + suffix, node: `node${suffix.slice(1)}`, 'by-hand': `by-hand${suffix}` };
   // C's ring server does not do every workload.
   const inC = (workload) => (workloads.find(({ name }) => name === workload).peers?.['c-uring'] ? backend : 'epoll');
   const resultOf = (workload, subject) =>
@@ -26,7 +26,7 @@ export function viewOf(results, backend, suffix) {
   return { value, advantage, suffix };
 }
 
-const peerLabel = (peer) => ({ c: 'C', node: 'the same Node' })[peer] ?? labelOf(peer);
+const peerLabel = (peer) => ({ c: 'C', node: 'the same Node', 'by-hand': 'a parser by hand' })[peer] ?? labelOf(peer);
 
 /** Goals of the form "a peer's cost divided by ours is at least so much". */
 export const comparisons = workloads.flatMap(({ name, title, targets, aims, latencyTargets, rateTargets }) => {
@@ -49,6 +49,9 @@ const limit = (title, most, measure) => ({ title, goal: `under ${most}`, measure
 const growth = (view, workload, subject) =>
   view.value(`${workload}-10k`, subject) / view.value(`${workload}-1k`, subject);
 
+const tenTimesLonger = (what, long, short) =>
+  limit(`Cost of a line of ${what}`, 12, (view) => view.value(long, 'ours') / view.value(short, 'ours'));
+
 /** Goals of the form "this stays under so much". */
 export const limits = [
   limit('Milliseconds to import anyloop and create a loop', 15, (view) => view.value('start-up', 'ours')),
@@ -61,4 +64,7 @@ export const limits = [
   ),
   limit('Cost at 10,000 ÷ 1,000 queued writes', FLAT, (view) => growth(view, 'queued', 'ours')),
   limit('Cost at 10,000 ÷ 1,000 file reads in flight', FLAT, (view) => growth(view, 'file', 'ours')),
+  tenTimesLonger('1,000,000 ÷ 100,000 bytes', 'line-1m', 'line-100k'),
+  tenTimesLonger('10,000,000 ÷ 1,000,000 bytes', 'line-10m', 'line-1m'),
+  tenTimesLonger('20,000 ÷ 2,000 bytes, in one-byte pieces', 'trickle-20k', 'trickle-2k'),
 ];

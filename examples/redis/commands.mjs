@@ -29,8 +29,7 @@ const commands = new Map([
 ]);
 
 /** Runs one command against `data`, and gives the encoded reply. */
-export function execute(data, words) {
-  const [name, ...parameters] = words.map((word) => word.toString('latin1'));
+export function execute(data, [name, ...parameters]) {
   const command = commands.get(name.toLowerCase());
   if (!command) return reply.error(`unknown command '${name.slice(0, 128)}'`);
   if (!command.takes.includes(parameters.length)) return reply.error(`wrong number of arguments for '${name}' command`);

@@ -1,5 +1,5 @@
 // Runs the journal under 1,000 seeds, with one of the bugs if it is named: node check.mjs [parser | log]
-import { explore } from '@anyloop/backend-sim';
+import { explore } from 'anyloop/sim';
 import { bugs } from './bugs.mjs';
 import { crashWhileAppending } from './scenario.mjs';
 

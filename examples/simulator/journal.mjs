@@ -3,21 +3,10 @@
 import { constants } from 'node:fs';
 import { dirname } from 'node:path';
 import { crc32 } from 'node:zlib';
+import { delimited, lines } from 'anyloop';
 
-const MAX_LINE_BYTES = 64 * 1024;
-
-/** A stream's lines, wherever its chunks happen to end. */
-export async function* readLines(socket) {
-  let pending = Buffer.alloc(0);
-  for await (const chunk of socket) {
-    pending = Buffer.concat([pending, chunk]);
-    for (let end = pending.indexOf('\n'); end >= 0; end = pending.indexOf('\n')) {
-      yield pending.toString('utf8', 0, end);
-      pending = pending.subarray(end + 1);
-    }
-    if (pending.length > MAX_LINE_BYTES) throw new Error('The line is too long');
-  }
-}
+/** A stream's lines, wherever its chunks happen to end. Unlike `lines`, this refuses a last one that was cut short. */
+export const readLines = (socket) => socket.frames(delimited('\n', { maxLength: 64 * 1024 }));
 
 /** Resolves once the record would survive a crash. */
 export async function commit(file, record, position) {
@@ -67,7 +56,7 @@ export async function openJournal(loop, path, address, parts = {}) {
   const serve = () =>
     listener.serve(async (socket) => {
       for await (const entry of steps.readLines(socket)) {
-        await append(entry);
+        await append(String(entry));
         await socket.write('ok\n');
       }
     });
@@ -80,10 +69,9 @@ export async function appendAll(loop, address, entries) {
     let socket;
     try {
       socket = await loop.connect(address);
-      const replies = readLines(socket);
       for (; confirmed < entries.length; confirmed++) {
         await socket.write(`${entries[confirmed]}\n`);
-        if ((await replies.next()).done) break;
+        if ((await socket.readFrame(lines())) !== 'ok') break;
       }
       await socket.close();
     } catch (error) {

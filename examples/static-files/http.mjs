@@ -1,7 +1,8 @@
 // As much of HTTP/1.1 as serving files takes: requests without bodies, and keep-alive.
 import { STATUS_CODES } from 'node:http';
+import { delimited } from 'anyloop';
 
-const LONGEST_HEAD = 16 * 1024;
+const heads = delimited('\r\n\r\n', { maxLength: 16 * 1024 });
 
 /** A request that cannot be served, and the status that says why. */
 export class HttpError extends Error {
@@ -19,18 +20,8 @@ function parse(head) {
   return { method, target, keepAlive: minor === '1' && !hasBody && !/^connection:.*\bclose\b/im.test(head) };
 }
 
-/** The requests on a connection, in order. Throws an `HttpError` at one that is malformed. */
-export async function* requests(socket) {
-  let text = '';
-  for await (const chunk of socket) {
-    text += chunk.toString('latin1');
-    for (let end = text.indexOf('\r\n\r\n'); end >= 0 && end <= LONGEST_HEAD; end = text.indexOf('\r\n\r\n')) {
-      yield parse(text.slice(0, end));
-      text = text.slice(end + 4);
-    }
-    if (text.length > LONGEST_HEAD) throw new HttpError(431);
-  }
-}
+/** The framing of requests. It throws an `HttpError` at one that is malformed. */
+export const requests = { ...heads, decode: (...frame) => parse(heads.decode(...frame).toString('latin1')) };
 
 /** The head of the response to `request`. */
 export function responseHead({ keepAlive }, status, headers) {

@@ -7,7 +7,7 @@ import { createLoop } from 'anyloop';
 import { errorResponse, HttpError, requests } from './http.mjs';
 import { respond } from './respond.mjs';
 
-const STATUSES = { ENOENT: 404, ENOTDIR: 404, ENAMETOOLONG: 404, ELOOP: 404, EACCES: 403 };
+const STATUSES = { ENOENT: 404, ENOTDIR: 404, ENAMETOOLONG: 404, ELOOP: 404, EACCES: 403, ERR_FRAME_TOO_LONG: 431 };
 
 const [port = 8080, folder = '.'] = process.argv.slice(2);
 const root = await realpath(folder);
@@ -25,7 +25,7 @@ console.log(`Listening on port ${listener.address.port} with ${loop.backend}, an
 
 await listener.serve(async (socket) => {
   try {
-    for await (const request of requests(socket)) {
+    for await (const request of socket.frames(requests)) {
       await respond(loop, root, socket, request).catch((error) => refuse(socket, request, error));
       if (!request.keepAlive) return;
     }

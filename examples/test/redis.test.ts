@@ -1,4 +1,6 @@
-import { expect, test } from 'vitest';
+import { once } from 'node:events';
+import { connect } from 'node:net';
+import { expect, onTestFinished, test } from 'vitest';
 import { backends, exchange, startServer } from './start-server.js';
 
 test.each(backends)('the Redis example answers a pipeline in order on %s', async (backend) => {
@@ -19,7 +21,9 @@ test('a client that breaks the protocol is told why and dropped, and others are 
 test('a short pipeline cannot make the server queue gigabytes of replies', async () => {
   const port = await startServer('redis/server.mjs');
   await exchange(port, `*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$8000000\r\n${'v'.repeat(8e6)}\r\n`);
-  const replies = await exchange(port, 'GET k\r\n'.repeat(100));
-  expect(replies.length).toBeLessThan(100e6);
-  expect(String(replies.subarray(-100))).toContain('-ERR Protocol error: too many unread replies');
+  const greedy = connect({ host: '127.0.0.1', port });
+  onTestFinished(() => void greedy.destroy());
+  greedy.write(`${'GET k\r\n'.repeat(100)}SET finished yes\r\n`);
+  await once(greedy, 'readable');
+  expect(String(await exchange(port, 'GET finished\r\n'))).toBe('$-1\r\n');
 });

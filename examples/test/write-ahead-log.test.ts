@@ -1,8 +1,8 @@
 import { execFileSync } from 'node:child_process';
 import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { simulate } from '@anyloop/backend-sim';
 import { createLoop } from 'anyloop';
+import { simulate } from 'anyloop/sim';
 import { expect, test, vi } from 'vitest';
 import { openLog, replaceLog } from '../write-ahead-log/log.mjs';
 import { temporaryFolder } from './site.js';

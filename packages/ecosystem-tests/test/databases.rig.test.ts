@@ -3,15 +3,15 @@ import { SocketStream, toDuplex } from 'anyloop/node';
 import { AbstractConnector, Redis } from 'ioredis';
 import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { startPostgres, startRedis } from '../../../test/support/daemons.mjs';
 import { localhost } from './support/certificates.js';
-import { type Daemon, startPostgres, startRedis } from './support/daemons.js';
 import { HOST, loopOn } from './support/network.js';
 
-let postgres: Daemon | undefined;
-let redis: Daemon | undefined;
+let postgres: { port: number; stop(): Promise<void> } | undefined;
+let redis: typeof postgres;
 
 beforeAll(async () => {
-  postgres = await startPostgres();
+  postgres = await startPostgres(localhost);
   redis = await startRedis();
 });
 afterAll(() => Promise.all([postgres?.stop(), redis?.stop()]));
