@@ -1,7 +1,8 @@
 // The kit runs in real time on most backends, so the long waits that core promises are checked here, in virtual time.
 import { simulate } from '@anyloop/backend-sim';
-import type { Loop, Socket, SocketOptions } from 'anyloop';
-import { describe, expect, test } from 'vitest';
+import { createLoop, type Loop, type Socket, type SocketOptions } from 'anyloop';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { run } from './support/command.js';
 
 const KIB = 1024;
 const NEVER = 3_600_000;
@@ -16,6 +17,18 @@ interface Upload {
   /** What the peer sends after each second. */
   chatter?: string;
 }
+
+test('a peer that never reads holds a process for only a moment by an unreferenced socket', async () => {
+  const loop = createLoop();
+  onTestFinished(() => loop.close());
+  const { address } = await loop.listen({ host: '127.0.0.1', port: 0 });
+  const program = `require('anyloop').createLoop().connect(${JSON.stringify(address)}).then((socket) => {
+    socket.unref().write(Buffer.alloc(2 ** 20));
+  })`;
+  const start = performance.now();
+  expect(await run([process.execPath, '-e', program])).toMatchObject({ code: 0, stderr: '' });
+  expect(performance.now() - start).toBeLessThan(25_000);
+});
 
 // An odd seed makes the simulator a reactor, and an even one a proactor.
 describe.for([1, 2])('with seed %i', (seed) => {
@@ -92,6 +105,20 @@ describe.for([1, 2])('with seed %i', (seed) => {
     expect(result).toMatchObject({ outcome: 'ETIMEDOUT', peer: 'ECONNRESET' });
     expect(result.seconds).toBeGreaterThanOrEqual(10);
     expect(result.seconds).toBeLessThanOrEqual(20);
+  });
+
+  test('a close outlasts a peer that reads a trickle from a Unix socket', async () => {
+    const received = await simulate({ seed, timeLimit: Infinity, fragmentation: 0 }, async (sim) => {
+      const loop = sim.host('host');
+      const [writer, reader] = await loop.pair();
+      writer.setOptions({ sendBufferSize: 1024 * KIB });
+      const readSlowly = async () => {
+        while (await reader.read(Buffer.alloc(32 * KIB))) await loop.sleep(2500);
+      };
+      await Promise.all([writer.write(Buffer.alloc(2048 * KIB)), writer.close(), readSlowly()]);
+      return reader.bytesRead;
+    });
+    expect(received).toBe(2048 * KIB);
   });
 
   test('a peer that vanishes is ETIMEDOUT to the write, the read and closed alike', async () => {

@@ -13,7 +13,7 @@ import type { Context } from '../toolkit/context.js';
 import { assertIdle } from '../toolkit/host.js';
 import { assertCarries, assertRest, assertStream, congest, sendAll } from '../toolkit/situations.js';
 import { readExactly, readers, readToEnd } from '../toolkit/styles.js';
-import { streamSuite } from '../toolkit/suite.js';
+import { BARE_STREAM, streamSuite } from '../toolkit/suite.js';
 
 const waysToClose: Record<string, (socket: Socket, loop: Loop) => Promise<unknown>> = {
   close: (socket) => socket.close(),
@@ -50,6 +50,23 @@ export const delivery = streamSuite('delivery', (it) => {
       await Promise.all([assertStream(t, reader, length), closing.promise]);
     });
   }
+
+  it('close loses nothing that was written before the socket was handed over', {
+    ...BARE_STREAM,
+    needs: ['handOver', 'adopt', 'bufferSizes', 'unixSockets'],
+  }, async (t) => {
+    const { writer, reader, length } = await unacknowledgedWrite(t);
+    const closing = track(
+      t
+        .newLoop()
+        .adopt((await writer.handOver()).fd)
+        .close(),
+    );
+    await t.quiet();
+    await reader.write('a late note');
+    await t.quiet();
+    await Promise.all([assertStream(t, reader, length), closing.promise]);
+  });
 
   it('loop.close waits, idly, until the peer has acknowledged everything', KNOWS_WHAT_IS_ACKNOWLEDGED, async (t) => {
     const loop = t.newLoop();

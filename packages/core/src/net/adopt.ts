@@ -3,6 +3,7 @@ import type { Engine } from '../engine/engine.js';
 import { orThrow, systemError, unsupportedError } from '../errors.js';
 import type { Channel } from '../seam/channel.js';
 import { failureOf } from '../seam/errno.js';
+import { streamOf } from '../stream/access.js';
 import { StreamSocket } from '../stream/socket.js';
 import { checkInteger, LARGEST_INT } from '../validate.js';
 
@@ -16,6 +17,9 @@ export function adopt(engine: Engine, fd: number): Socket {
     throw systemError(adopted, 'adopt', undefined, `a loop owns descriptor ${fd} already`);
   if (adopted === failureOf('ENOTSUP')) throw unsupportedError('adopt', `descriptor ${fd} is not a connected stream`);
   const channel = orThrow(adopted, 'adopt') as Channel;
-  if (channel.kind === 'tcp') channel.configure({ noDelay: true });
-  return new StreamSocket(engine, channel);
+  const socket = new StreamSocket(engine, channel);
+  if (channel.kind !== 'tcp') return socket;
+  channel.configure({ noDelay: true });
+  if (channel.unacknowledged() > 0) streamOf(socket).rare.hasInheritedWrites = true;
+  return socket;
 }

@@ -156,7 +156,8 @@ export class Closer extends WriteWait<void, CloserHost> implements Job {
   private waitForPeer(undelivered: number): void {
     const stream = this.owner;
     const poll = this.polling();
-    const stalled = poll.stalledFor(stream.bytesWritten - undelivered);
+    // What a Unix socket's peer has not read is in no danger, but its reading is progress all the same.
+    const stalled = poll.stalledFor(stream.bytesWritten - (undelivered || (stream.channel?.unacknowledged() ?? 0)));
     const silence = this.silence();
     const isLingering = this.phase === 'lingering';
     // A peer that has everything and keeps talking gets a while to read it. So does one of which we cannot tell.

@@ -35,6 +35,8 @@ class RareState {
   readonly idleTimers: (IdleTimer | undefined)[] = [undefined];
   readTimer: ReadTimer | undefined = undefined;
   maxQueuedBytes = Infinity;
+  /** It was adopted with bytes on their way that its former owner had written. */
+  hasInheritedWrites = false;
   /** The error of a write that found the peer gone, while the rest of its input is being fetched. */
   peerGone: CodedError | undefined = undefined;
   closed: Promise<Error | undefined> | undefined = undefined;
@@ -313,8 +315,9 @@ export class Stream extends LoopResource implements ChannelEvents, ReaderHost, C
 
   /** How many written bytes a close or an exit would put at risk, or a negative number if the backend cannot tell. */
   undelivered(): number {
+    const hasWritten = this.bytesWritten > 0 || this.ownRare?.hasInheritedWrites;
     // What any other kind of stream has written is with its peer at once.
-    return this.streamKind === 'tcp' && this.bytesWritten > 0 ? (this.channel?.unacknowledged() ?? 0) : 0;
+    return this.streamKind === 'tcp' && hasWritten ? (this.channel?.unacknowledged() ?? 0) : 0;
   }
 
   writeErrorOf(failure: Failure, syscall: string): CodedError {
