@@ -3,6 +3,7 @@ import {
   type Channel,
   type ChannelEvents,
   type Failure,
+  failureOf,
   type Handle,
   IN_FLIGHT,
   LARGEST_COPIED,
@@ -22,6 +23,9 @@ import { KernelWork } from './kernel-work.js';
 
 /** The most that one receive or one send moves. */
 const LARGEST_TRANSFER = 128 * 1024;
+
+const NOT_CONNECTED = failureOf('ENOTCONN');
+const BROKEN_PIPE = failureOf('EPIPE');
 
 const arrivals = new Uint8Array(LARGEST_TRANSFER);
 
@@ -92,7 +96,8 @@ export class SimChannel implements Channel {
   }
 
   shutdown(): Result {
-    return this.#system.shutdown(this.handle);
+    const result = this.#system.shutdown(this.handle);
+    return result === NOT_CONNECTED ? this.takeFailure() || BROKEN_PIPE : result;
   }
 
   unacknowledged(): Result {
