@@ -55,6 +55,8 @@ const pause = fc.oneof(
 const scenario = fc.record({
   ownLoops: fc.boolean(),
   busy: fc.boolean(),
+  /** A pair in place of TCP. Both of its ends are on one loop. */
+  unix: fc.constantFrom(false, false, false, true),
   /** Only the simulator uses it. */
   seed: fc.noShrink(fc.nat()),
   steps: fc.array(fc.record({ end: fc.constantFrom(0, 1), action, pause }), { maxLength: 80, size: 'max' }),
@@ -76,13 +78,13 @@ async function keepBusy(sockets: Socket[], loops: Loop[]): Promise<void> {
   await Promise.all([...sockets, ...others.flat()].map(chatter));
 }
 
-async function play({ ownLoops, busy, steps }: Scenario, openLoop: () => Loop): Promise<void> {
+async function play({ ownLoops, busy, unix, steps }: Scenario, openLoop: () => Loop): Promise<void> {
   const home = openLoop();
-  const loops = ownLoops ? [openLoop(), openLoop()] : [home, home];
+  const loops = ownLoops && !unix ? [openLoop(), openLoop()] : [home, home];
   try {
-    const sockets = await connect(loops[0], loops[1]);
+    const sockets = await (unix ? home.pair() : connect(loops[0], loops[1]));
     if (busy) await keepBusy(sockets, loops);
-    const ends = sockets.map((socket, index) => new End(loops[index], socket, ownLoops));
+    const ends = sockets.map((socket, index) => new End(loops[index], socket, loops[index] !== home));
     for (const { end, action, pause } of steps) {
       ends[end].act(action);
       if (pause !== 'none') await pauses[pause](home);

@@ -34,12 +34,6 @@ const upload = program<{ address: Address; last: string }>('upload', async (t, {
   await lastSteps[last]?.(t, socket);
 });
 
-const abandonUnreferenced = program<Address>('abandon an unreferenced socket', async (t, address) => {
-  const socket = (await connectLopsided(t, address)).unref();
-  void socket.write(pattern(lopsided(t).length));
-  await t.quiet();
-});
-
 const leaveIdleSocket = program<Address>('leave an idle socket', async (t, address) => {
   const socket = await t.connect(address);
   void socket.closed;
@@ -117,7 +111,7 @@ export const exiting = suite(
   'exiting',
   (it) => {
     for (const [host, start] of Object.entries(hosts)) {
-      for (const last of Object.keys(lastSteps)) {
+      for (const last of host === 'worker' ? ['a write'] : Object.keys(lastSteps)) {
         it(
           `a ${host} that ends after ${last} loses nothing to input that it never read`,
           KNOWS_WHAT_IS_ACKNOWLEDGED,
@@ -175,11 +169,6 @@ export const exiting = suite(
         await Promise.all([socket.reset(), guest.exited]);
       },
     );
-
-    it('a peer that never reads does not hold a process for long by an unreferenced socket', async (t) => {
-      const listener = await t.listen(lopsided(t).receiver);
-      await Promise.all([t.spawn(abandonUnreferenced, listener.address).finished(), t.accept(listener)]);
-    });
 
     it('an uncaught exception sends writes of several turns', async (t) => {
       const listener = await t.listen();

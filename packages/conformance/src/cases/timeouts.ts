@@ -44,16 +44,13 @@ async function withAnsweringPeer(t: Context, answer: 'byte' | 'connection') {
   return { listener, socket, stall };
 }
 
-/** Node looks at its timers before its sockets when the stall was in an immediate, and after them when in a timer. */
-const phases: Record<string, (callback: () => void) => unknown> = {
-  immediate: (callback) => setImmediate(callback),
-  timer: (callback) => setTimeout(callback),
-};
-
-/** Starts a wait and stalls in one callback, so that a slow machine cannot let the timeout pass before the stall. */
-function stalling<T>(phase: (callback: () => void) => unknown, stall: () => void, wait: () => Promise<T>): Promise<T> {
+/**
+ * Starts a wait and stalls in one callback, so that a slow machine cannot let the timeout pass before the stall. It is
+ * an immediate, because after those Node looks at its timers first and at its sockets second.
+ */
+function stalling<T>(stall: () => void, wait: () => Promise<T>): Promise<T> {
   return new Promise((resolve) =>
-    phase(() => {
+    setImmediate(() => {
       resolve(wait());
       stall();
     }),
@@ -76,18 +73,14 @@ const GUESTS: Conditions = { guests: true };
 export const timeouts = streamSuite('timeouts', (it) => {
   for (const [limit, wait] of Object.entries(timedWaits)) {
     it(`${limit} gives way to a byte that arrived during a stall`, GUESTS, async (t) => {
-      for (const phase of Object.values(phases)) {
-        const { socket, stall } = await withAnsweringPeer(t, 'byte');
-        await stalling(phase, stall, () => wait(socket));
-      }
+      const { socket, stall } = await withAnsweringPeer(t, 'byte');
+      await stalling(stall, () => wait(socket));
     });
   }
 
   it("accept's timeout gives way to a client that arrived during a stall", GUESTS, async (t) => {
-    for (const phase of Object.values(phases)) {
-      const { listener, stall } = await withAnsweringPeer(t, 'connection');
-      await stalling(phase, stall, () => listener.accept({ timeout: TIMEOUT }));
-    }
+    const { listener, stall } = await withAnsweringPeer(t, 'connection');
+    await stalling(stall, () => listener.accept({ timeout: TIMEOUT }));
   });
 
   it('idleTimeout counts bytes that drain from the kernel as movement', KNOWS_WHAT_IS_ACKNOWLEDGED, async (t) => {

@@ -66,6 +66,10 @@ export class End {
     private readonly ownsLoop: boolean,
   ) {}
 
+  private get isUnix(): boolean {
+    return 'path' in this.socket.localAddress;
+  }
+
   act(action: Action): void {
     try {
       this.perform(action);
@@ -118,11 +122,13 @@ export class End {
       possible.some((writes) => startsWith(joined(writes), read)),
       'Read bytes that were not written there',
     );
-    if (this.sawEnd && !this.leftEarly) {
+    const broke = (end: End) => end.gaveUp || end.writes.some(({ outcome }) => outcome === 'aborted');
+    // A Unix socket has no reset to send, so its peer cannot tell giving up from finishing.
+    const mayHideLoss = this.isUnix && broke(peer);
+    if (this.sawEnd && !this.leftEarly && !mayHideLoss) {
       assert.ok(peer.finished, 'Saw an end that was never sent');
       assert.ok(read.equals(joined(kept(peer.writes))), 'Saw a clean end with bytes missing');
     }
-    const broke = (end: End) => end.gaveUp || end.writes.some(({ outcome }) => outcome === 'aborted');
     if (this.leftEarly || broke(this) || broke(peer)) return;
     // Without `bufferSizes` the sockets are node:net's, which drop unread input when a write fails.
     if (peer.leftEarly && !this.loop.capabilities.bufferSizes) return;

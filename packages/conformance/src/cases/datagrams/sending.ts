@@ -159,6 +159,9 @@ export const datagramSending = suite(
       const socket = await udp(t, { remote: gone.address });
       await gone.close();
       await Promise.all([rejectsWith(socket.read(Buffer.alloc(1)), 'ECONNREFUSED'), socket.send('anyone?')]);
+      const successor = await udp(t, gone.address);
+      const [texts] = await Promise.all([nextTexts(socket), successor.send('back', socket.address)]);
+      assert.deepEqual(texts, ['back']);
     });
 
     it('sending to a closed port does not disturb an unconnected socket', async (t) => {
