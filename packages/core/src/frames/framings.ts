@@ -20,9 +20,9 @@ export function delimited(delimiter: string | Uint8Array, options: FrameLimit = 
 
   /** Where the input ends in the beginning of a delimiter, or else its end. */
   function unfinishedMark(bytes: Buffer, start: number): number {
-    let index = Math.max(start, bytes.length - size + 1);
-    while (index < bytes.length && mark.compare(bytes, index, bytes.length, 0, bytes.length - index) !== 0) index++;
-    return index;
+    let overlap = Math.min(size - 1, bytes.length - start);
+    while (overlap > 0 && !mark.subarray(0, overlap).equals(bytes.subarray(-overlap))) overlap--;
+    return bytes.length - overlap;
   }
 
   return {
