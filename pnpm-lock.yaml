@@ -221,6 +221,9 @@ importers:
       '@anyloop/posix':
         specifier: '*'
         version: link:packages/posix
+      '@anyloop/tls':
+        specifier: '*'
+        version: link:packages/tls
       zod:
         specifier: ^4.6.0
         version: 4.6.7
@@ -333,6 +336,9 @@ importers:
       '@anyloop/node-net':
         specifier: 0.1.0
         version: link:../node-net
+      '@anyloop/tls':
+        specifier: 0.1.0
+        version: link:../tls
 
   packages/backend-epoll:
     dependencies:
@@ -438,6 +444,15 @@ importers:
 
   packages/ecosystem-tests:
     devDependencies:
+      '@anyloop/backend-sim':
+        specifier: link:../backend-sim
+        version: link:../backend-sim
+      '@anyloop/conformance':
+        specifier: link:../conformance
+        version: link:../conformance
+      '@peculiar/x509':
+        specifier: ^1.14.3
+        version: 1.14.3
       anyloop:
         specifier: link:../anyloop
         version: link:../anyloop
@@ -480,6 +495,15 @@ importers:
         version: link:../core
 
   packages/posix:
+    dependencies:
+      '@anyloop/core':
+        specifier: 0.1.0
+        version: link:../core
+      '@anyloop/native':
+        specifier: 0.1.0
+        version: link:../native
+
+  packages/tls:
     dependencies:
       '@anyloop/core':
         specifier: 0.1.0

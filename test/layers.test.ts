@@ -12,6 +12,7 @@ function layerOf(folder) {
     native: 0,
     posix: 1,
     'node-net': 1,
+    tls: 1,
     'backend-kqueue': 3,
     'backend-uring': 3,
     anyloop: 4,

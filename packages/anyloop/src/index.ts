@@ -50,9 +50,11 @@ export type {
   WriteData,
 } from '@anyloop/core';
 export { delimited, lengthPrefixed, lines } from '@anyloop/core';
+export type { ClientTlsOptions, SecureSocket, ServerTlsOptions, TlsDetails } from '@anyloop/tls';
 export type { BackendName } from './backends.js';
 export { type BackendProbe, probeBackends } from './choice.js';
 export type { Config, Stall, StallOptions } from './config.js';
+export { startTls } from './start-tls.js';
 
 function startStallReports(options: StallOptions): () => void {
   try {

@@ -2,7 +2,6 @@ import { Socket as NetSocket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { type Loop, openChannel, openLoop, SEAM_VERSION, type Socket } from '@anyloop/core';
 import { DuplexChannel } from './channels/duplex-channel.js';
-import { LayeredChannel } from './channels/layered-channel.js';
 import { inetAddress, NetChannel } from './channels/net-channel.js';
 import { Dispatcher } from './dispatcher.js';
 import { createDriver } from './driver.js';
@@ -34,10 +33,9 @@ function channelOverSocket(socket: NetSocket): DuplexChannel {
   return channel;
 }
 
-/** Makes a byte stream a `Socket`. `carrier` is the socket that the stream runs over, if it is one of anyloop's. */
-export function wrapDuplex(duplex: Duplex, carrier?: Socket): Socket {
+/** Makes a byte stream a `Socket`. */
+export function wrapDuplex(duplex: Duplex): Socket {
   loop ??= openWrappingLoop();
-  if (carrier) return openChannel(loop, new LayeredChannel(dispatcher, duplex, carrier));
   return openChannel(
     loop,
     duplex instanceof NetSocket ? channelOverSocket(duplex) : new DuplexChannel(dispatcher, duplex),

@@ -1,5 +1,6 @@
 import { release } from 'node:os';
 import { hostTarget, mayHaveSeccompFilter } from '@anyloop/native';
+import { probeTls, type TlsProbe } from '@anyloop/tls';
 import { type BackendProbe, createLoop, probeBackends } from 'anyloop';
 import { type Finding, findObstacles } from './findings.js';
 import { version } from './own-package.js';
@@ -17,6 +18,7 @@ export interface Report {
   auto: string | null;
   error?: string;
   backends: BackendProbe[];
+  tls: TlsProbe;
   findings: Finding[];
 }
 
@@ -42,6 +44,7 @@ export function examine(): Report {
     requested: process.env.ANYLOOP_BACKEND?.trim() || null,
     ...tryAuto(),
     backends,
+    tls: probeTls(),
     findings: findObstacles(backends),
   };
 }
@@ -55,12 +58,20 @@ function formatChoice({ auto, error, requested }: Report): string {
   return `auto picks ${auto}${requested === null ? '' : ` (ANYLOOP_BACKEND=${requested})`}.`;
 }
 
+function formatTls({ engine, reason }: TlsProbe): string {
+  if (engine === null) return `startTls() fails. ${reason}`;
+  return engine === 'native'
+    ? `TLS uses the native engine: ${reason}.`
+    : `TLS uses node:tls, which is slower than the native engine: ${reason}.`;
+}
+
 /** The report, for people. */
 export function formatReport(report: Report): string {
   return [
     `anyloop ${report.version} on Node ${report.node}, ${report.target}, kernel ${report.kernel}`,
     report.backends.map(formatBackend).join('\n'),
     formatChoice(report),
+    formatTls(report.tls),
     ...report.findings.map(({ topic, problem, remedy }) => `${topic}: ${problem}\n  ${remedy}`),
   ].join('\n\n');
 }

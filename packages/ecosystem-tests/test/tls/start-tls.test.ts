@@ -1,11 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { connect, createSecureContext, createServer } from 'node:tls';
-import type { Loop, Socket, SocketOptions } from 'anyloop';
+import type { Loop, Socket } from 'anyloop';
 import { type ClientTlsOptions, type ServerTlsOptions, startTls } from 'anyloop/node';
-import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { certificateFor, localhost } from './support/certificates.js';
-import { BACKENDS, collect, HOST, listen, listenWithNode, loopOn, runScript, tcp, text } from './support/network.js';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { certificateFor, localhost } from '../support/certificates.js';
+import { collect, HOST, listen, listenWithNode, loopOn, runScript, tcp, text } from '../support/network.js';
+import { withEachEngine } from './support/setup.js';
 
 const trusting = { ca: localhost.cert, servername: 'localhost' };
 const stranger = await certificateFor('stranger.test');
@@ -18,9 +19,9 @@ async function handshake(loop: Loop, client: ClientTlsOptions = trusting, server
   return { plain, client: sides[0], server: sides[1], both: () => Promise.all(sides) };
 }
 
-describe.each(BACKENDS)('startTls on %s', (backend) => {
+withEachEngine('startTls', () => {
   test('carries a large stream both ways, across a half-close, and closes the plain sockets', async () => {
-    const { plain, both } = await handshake(loopOn(backend));
+    const { plain, both } = await handshake(loopOn('auto'));
     const [client, server] = await both();
     const data = randomBytes(8_000_000);
     void client.write(data);
@@ -34,7 +35,7 @@ describe.each(BACKENDS)('startTls on %s', (backend) => {
   });
 
   test('a slow reader loses nothing when both ends have finished', async () => {
-    const loop = loopOn(backend);
+    const loop = loopOn('auto');
     const [client, server] = await (await handshake(loop)).both();
     await client.shutdown();
     for (let part = 0; part < 30; part++) await server.write(Buffer.alloc(10_000));
@@ -46,14 +47,14 @@ describe.each(BACKENDS)('startTls on %s', (backend) => {
 
   test('talks to a node:tls server', async () => {
     const server = createServer({ ...localhost, ALPNProtocols: ['b'] }, (peer) => peer.end(`${peer.servername}`));
-    const plain = await loopOn(backend).connect({ host: HOST, port: await listenWithNode(server) });
+    const plain = await loopOn('auto').connect({ host: HOST, port: await listenWithNode(server) });
     const socket = await startTls(plain, { ca: localhost.cert, host: 'localhost', ALPNProtocols: ['a', 'b'] });
     expect([await text(socket), socket.tls.alpnProtocol, socket.tls.authorized]).toEqual(['localhost', 'b', true]);
     await socket.close();
   });
 
   test('answers a node:tls client whose hello has been looked at', async () => {
-    const listener = await listen(loopOn(backend));
+    const listener = await listen(loopOn('auto'));
     const answer = text(connect({ ...listener.address, ...trusting }));
     const plain = await listener.accept();
     const first = Buffer.alloc(1);
@@ -70,13 +71,13 @@ describe.each(BACKENDS)('startTls on %s', (backend) => {
     ['another name', { ...trusting, servername: 'other.test' }, 'ERR_TLS_CERT_ALTNAME_INVALID'],
     ['a name when only an address was given', { ca: localhost.cert }, 'ERR_TLS_CERT_ALTNAME_INVALID'],
   ])('refuses a certificate for %s, and closes the socket', async (_what, options, code) => {
-    const { client, plain } = await handshake(loopOn(backend), options);
+    const { client, plain } = await handshake(loopOn('auto'), options);
     await expect(client).rejects.toMatchObject({ code });
     await plain[0].closed;
   });
 
   test('verifies client certificates when asked to', async () => {
-    const loop = loopOn(backend);
+    const loop = loopOn('auto');
     const demanding = { requestCert: true, ca: stranger.cert };
     const known = await handshake(loop, { ...trusting, ...stranger }, demanding);
     expect((await known.server).tls.getPeerCertificate().subject.CN).toBe('stranger.test');
@@ -88,7 +89,7 @@ describe.each(BACKENDS)('startTls on %s', (backend) => {
   });
 
   test('uses the certificate of each call', async () => {
-    const loop = loopOn(backend);
+    const loop = loopOn('auto');
     for (const identity of [localhost, stranger, localhost]) {
       const client = await (await handshake(loop, { rejectUnauthorized: false }, identity)).client;
       expect(client.tls.getPeerCertificate().subject.CN).toBe(identity === stranger ? 'stranger.test' : 'localhost');
@@ -96,7 +97,7 @@ describe.each(BACKENDS)('startTls on %s', (backend) => {
   });
 
   test.each(['client', 'server'])('plaintext left over from before fails the handshake of a %s', async (side) => {
-    const [near, far] = await tcp(loopOn(backend));
+    const [near, far] = await tcp(loopOn('auto'));
     await far.write('STARTTLS\nINJECTED COMMAND\n');
     await near.read(Buffer.alloc('STARTTLS\n'.length));
     const options = [trusting, { isServer: true, ...localhost } as const];
@@ -105,17 +106,36 @@ describe.each(BACKENDS)('startTls on %s', (backend) => {
     expect(outcome).toMatchObject({ status: 'rejected', reason: { code: expect.stringMatching(/^ERR_SSL_/) } });
   });
 
-  test('plaintext after the handshake is an error, not data', async () => {
-    const { plain, both } = await handshake(loopOn(backend));
-    const [, server] = await both();
-    await plain[0].write('INJECTED COMMAND\n');
-    await expect(text(server)).rejects.toMatchObject({ code: 'EPROTO' });
-    expect(server.tls.errored).toMatchObject({ code: expect.stringMatching(/^ERR_SSL_/) });
-    await server.reset();
+  test('the plain socket can no longer read or write', async () => {
+    const { plain, both } = await handshake(loopOn('auto'));
+    await both();
+    await expect(plain[0].write('INJECTED COMMAND\n')).rejects.toMatchObject({ code: 'EBUSY' });
+    await expect(plain[1].read(Buffer.alloc(1))).rejects.toMatchObject({ code: 'EBUSY' });
+  });
+
+  test('verifies the name that the socket was connected to', async () => {
+    const loop = loopOn('auto');
+    const listener = await listen(loop);
+    const accepted = listener.accept().then((plain) => startTls(plain, { isServer: true, ...localhost }));
+    const plain = await loop.connect({ host: 'localhost', port: listener.address.port });
+    const client = await startTls(plain, { ca: localhost.cert });
+    expect([client.tls.authorized, (await accepted).tls.servername]).toEqual([true, 'localhost']);
+  });
+
+  test("is one of its loop's sockets", async () => {
+    const loop = loopOn('auto');
+    const [client, server] = await (await handshake(loop)).both();
+    const before = loop.metrics().bytesWritten;
+    await client.write('12345');
+    expect(loop.metrics().bytesWritten - before).toBe(5);
+    await server.read(Buffer.alloc(5));
+    void server.read(Buffer.alloc(1));
+    expect(loop.holds()).toHaveLength(1);
+    if (loop.capabilities.tcpInfo) expect(client.tcpInfo()).toBeTypeOf('object');
   });
 
   test.each(['resolves', 'throws'])('serve closes the secure socket too when its handler %s', async (how) => {
-    const loop = loopOn(backend);
+    const loop = loopOn('auto');
     const listener = await listen(loop);
     let served: Socket | undefined;
     const handler = async (plain: Socket) => {
@@ -143,9 +163,8 @@ describe.each(BACKENDS)('startTls on %s', (backend) => {
       return once(peer, 'data');
     });
     await runScript(
-      backend,
-      `import { defaultLoop } from 'anyloop';
-       import { startTls } from 'anyloop/node';
+      'auto',
+      `import { defaultLoop, startTls } from 'anyloop';
        const socket = await startTls(await defaultLoop().connect({ host: '${HOST}', port: ${port} }), ${JSON.stringify(trusting)});
        await socket.read(Buffer.alloc(2));
        socket.write('last words');
@@ -155,29 +174,14 @@ describe.each(BACKENDS)('startTls on %s', (backend) => {
   });
 
   test('passes a reset on', async () => {
-    const [client, server] = await (await handshake(loopOn(backend))).both();
+    const [client, server] = await (await handshake(loopOn('auto'))).both();
     await client.reset();
     await expect(text(server)).rejects.toMatchObject({ code: 'ECONNRESET' });
     await server.reset();
   });
 
-  test.each(['shutdown', 'reset'] as const)('delivers what comes between a write and a %s in one turn', async (end) => {
-    const loop = loopOn(backend);
-    const { plain, both } = await handshake(loop);
-    const [client, server] = await both();
-    await loop.sleep(25);
-    const chunks: string[] = [];
-    const receiving = client.receive((chunk) => void chunks.push(`${chunk}`)).catch(() => {});
-    await loop.sleep(25);
-    client.tls.write('question');
-    server.tls.write('last words');
-    await plain[1].write('');
-    await Promise.all([plain[1][end](), receiving]);
-    expect(chunks.join('')).toBe('last words');
-  });
-
   test('gives up on a timeout, a signal or a peer that leaves', async () => {
-    const loop = loopOn(backend);
+    const loop = loopOn('auto');
     const [[slow], [aborted], [left, leaver]] = await Promise.all([tcp(loop), tcp(loop), tcp(loop)]);
     await expect(startTls(slow, trusting, { timeout: 10 })).rejects.toMatchObject({ code: 'ETIMEDOUT' });
     const signal = AbortSignal.timeout(10);
@@ -191,7 +195,7 @@ describe.each(BACKENDS)('startTls on %s', (backend) => {
     'a %s during the handshake cancels it, on either side',
     async (how) => {
       for (const options of [trusting, { isServer: true, ...localhost } as const]) {
-        const loop = loopOn(backend);
+        const loop = loopOn('auto');
         const [socket] = await tcp(loop);
         const outcome = startTls(socket, options).catch(({ code }) => code);
         await loop.sleep(1);
@@ -202,32 +206,23 @@ describe.each(BACKENDS)('startTls on %s', (backend) => {
   );
 
   test('timeout takes the place of handshakeTimeout', async () => {
-    const [one, other] = await tcp(loopOn(backend));
+    const [one, other] = await tcp(loopOn('auto'));
     const options = { isServer: true, ...localhost, handshakeTimeout: 1 } as const;
     await expect(startTls(one, options, { timeout: 30 })).rejects.toMatchObject({ code: 'ETIMEDOUT' });
     await other.close();
-    const [alone] = await tcp(loopOn(backend));
+    const [alone] = await tcp(loopOn('auto'));
     await expect(startTls(alone, options)).rejects.toMatchObject({ code: 'ETIMEDOUT' });
   });
 
-  /** A secure client and server, whose plain socket had `limits`. */
-  async function limited(loop: Loop, limits: SocketOptions) {
-    const [near, far] = await tcp(loop);
-    const both = Promise.all([startTls(near, trusting), startTls(far, { isServer: true, ...localhost })]);
-    far.setOptions(limits);
-    return both;
-  }
-
-  test("keeps the plain socket's maxQueuedBytes, and counts it in plaintext", async () => {
-    const [client, server] = await limited(loopOn(backend), { maxQueuedBytes: 100_000 });
-    await server.write(Buffer.alloc(100_000));
-    expect(await client.read(Buffer.alloc(1))).toBe(1);
-    await expect(server.write(Buffer.alloc(100_001))).rejects.toMatchObject({ code: 'ENOBUFS' });
-    await Promise.all([client.reset(), server.reset()]);
+  test("keeps the plain socket's maxQueuedBytes", async () => {
+    const { plain, both } = await handshake(loopOn('auto'));
+    plain[1].setOptions({ maxQueuedBytes: 100_000 });
+    const [, server] = await both();
+    await expect(server.write(Buffer.alloc(64_000_000))).rejects.toMatchObject({ code: 'ENOBUFS' });
   });
 
   test("keeps the plain socket's idleTimeout, until it is given another", async () => {
-    const loop = loopOn(backend);
+    const loop = loopOn('auto');
     const [freed, kept] = [await handshake(loop), await handshake(loop)];
     const [[client, server], [, idle]] = [await freed.both(), await kept.both()];
     freed.plain[1].setOptions({ idleTimeout: 5 });
@@ -239,11 +234,11 @@ describe.each(BACKENDS)('startTls on %s', (backend) => {
   });
 
   test('a client needs a name to verify where the peer has no IP address', async () => {
-    const [near, far] = await loopOn(backend).pair();
+    const [near, far] = await loopOn('auto').pair();
     await expect(startTls(near, { ca: localhost.cert })).rejects.toThrow(/"host" must be the name to verify/);
     await far.close();
     for (const way of [trusting, { checkServerIdentity: () => undefined }, { rejectUnauthorized: false }]) {
-      const [client, server] = await loopOn(backend).pair();
+      const [client, server] = await loopOn('auto').pair();
       const accepted = startTls(server, { isServer: true, ...localhost });
       const [secure] = await Promise.all([startTls(client, { ca: localhost.cert, ...way }), accepted]);
       expect(secure.tls.authorized).toBe(true);
@@ -251,7 +246,7 @@ describe.each(BACKENDS)('startTls on %s', (backend) => {
   });
 
   test('a session resumes although another server has shaken hands since', async () => {
-    const loop = loopOn(backend);
+    const loop = loopOn('auto');
     const resumable = { ...trusting, maxVersion: 'TLSv1.2' } as const;
     const [first] = await (await handshake(loop, resumable)).both();
     await (await handshake(loop, { rejectUnauthorized: false }, stranger)).both();
@@ -265,13 +260,12 @@ describe.each(BACKENDS)('startTls on %s', (backend) => {
   test.each([
     ['plain HTTP', 0, {}, sendHttp],
     ['a refused certificate', 0, { requestCert: true, ca: stranger.cert }, greet],
-    ['a broken record', 0, {}, (plain: Socket) => greet(plain).then(() => sendHttp(plain))],
     ['the wrong key', 1, { key: stranger.key }, greet],
     ['a failing SNICallback', 1, { SNICallback: failLookup }, greet],
   ])('for %s, serve prints %i errors', async (_what, count, options, act) => {
     const printed = vi.spyOn(console, 'error').mockImplementation(() => {});
     onTestFinished(() => printed.mockRestore());
-    const loop = loopOn(backend);
+    const loop = loopOn('auto');
     const listener = await listen(loop);
     let failures = 0;
     const served = listener.serve(async (plain) => {
@@ -289,8 +283,8 @@ describe.each(BACKENDS)('startTls on %s', (backend) => {
   });
 
   test('says what a server is missing', async () => {
-    const [one, other] = await tcp(loopOn(backend));
-    const [keyless] = await tcp(loopOn(backend));
+    const [one, other] = await tcp(loopOn('auto'));
+    const [keyless] = await tcp(loopOn('auto'));
     await expect(startTls(keyless, { isServer: true, cert: localhost.cert })).rejects.toThrow(/"key" must be given/);
     await expect(startTls(one, { isServer: true })).rejects.toThrow(/"cert" must be given/);
     const options = { isServer: true, secureContext: createSecureContext(localhost) } as const;
@@ -302,9 +296,8 @@ describe.each(BACKENDS)('startTls on %s', (backend) => {
     const port = await listenWithNode(server);
     const received = once(server, 'secureConnection').then(([peer]) => collect(peer));
     await runScript(
-      backend,
-      `import { defaultLoop } from 'anyloop';
-       import { startTls } from 'anyloop/node';
+      'auto',
+      `import { defaultLoop, startTls } from 'anyloop';
        const open = async () => startTls(await defaultLoop().connect({ host: '${HOST}', port: ${port} }), ${JSON.stringify(trusting)});
        const closing = await open();
        await open();

@@ -1,0 +1,3 @@
+import { compareWithNode } from './support/compare.js';
+
+compareWithNode([process.execPath]);

@@ -1,0 +1,58 @@
+import type { ConnectionOptions, TlsOptions } from 'node:tls';
+import {
+  addLayer,
+  blamePeerOf,
+  checkSocket,
+  hostNames,
+  type LayerContext,
+  type Options,
+  type Socket,
+  systemError,
+} from '@anyloop/core';
+import { type Choice, chooseEngine } from './choice.js';
+import type { Details } from './details.js';
+import { TlsLayer } from './layer.js';
+import { clientSettings, serverSettings, withInherited } from './settings.js';
+import type { ClientTlsOptions, SecureSocket, ServerTlsOptions } from './types.js';
+
+/** As for `tls.createServer`. A client gets the same, so that a silent peer cannot hold either side for ever. */
+const HANDSHAKE_TIMEOUT = 120_000;
+
+type AllOptions = (ClientTlsOptions | ServerTlsOptions) & Options & Pick<TlsOptions, 'handshakeTimeout'>;
+
+function peerNameOf(socket: Socket): string | undefined {
+  const address = socket.remoteAddress;
+  return hostNames.get(socket) ?? ('host' in address ? address.host : undefined);
+}
+
+/** What `anyloop` exports under this name, and describes. */
+export async function startTls(socket: Socket, tlsOptions: AllOptions = {}, options?: Options): Promise<SecureSocket> {
+  checkSocket(socket);
+  const own = tlsOptions?.isServer ? withInherited(tlsOptions) : tlsOptions;
+  const { signal, timeout, ref, handshakeTimeout, isServer, ...rest } = { ...own, ...options };
+  const waiting = { signal, timeout: timeout ?? (handshakeTimeout || HANDSHAKE_TIMEOUT), ref };
+  const peerHasLeft = () =>
+    systemError('ECONNRESET', 'startTls', socket.remoteAddress, 'the peer left during the handshake');
+  const blame = (error: Error = peerHasLeft()) => blamePeerOf(error, socket);
+  let choice: Choice | undefined;
+  let layer: TlsLayer | undefined;
+  try {
+    const settings = isServer
+      ? serverSettings(rest as TlsOptions)
+      : clientSettings(rest as ConnectionOptions, peerNameOf(socket));
+    choice = chooseEngine(settings);
+    const { engine, name } = choice;
+    const create = (context: LayerContext) => {
+      layer = new TlsLayer(context, engine, { name, settings, blame });
+      return layer;
+    };
+    const secure = await addLayer(socket, create, 'startTls', waiting);
+    return Object.assign(secure, { tls: layer?.details as Details });
+  } catch (error) {
+    choice?.engine.close();
+    layer?.abandon();
+    // Unlike a reset, a close lets the peer read the alert that says what was wrong.
+    socket.close({ ref: false }).catch(() => {});
+    throw error;
+  }
+}
