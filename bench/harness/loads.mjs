@@ -2,20 +2,19 @@
 // seconds and resolves with `{ count, seconds, p99 }`. Between such slices everything is idle.
 import { native } from './native.mjs';
 import { run } from './processes.mjs';
-import { programsMain } from './subjects.mjs';
 
 async function slicesOf(load) {
   await load.answer();
   return (seconds) => load.ask(seconds);
 }
 
-/** The native load generator, with options as named in native/load.c. */
+/** The native load generator, with options as named in native/load.c. It speaks TLS if the subject does. */
 export const generator =
   (options) =>
   async ({ port, spawn }, parameters) => {
     const all = { port, ...options, ...parameters.load };
     const flags = Object.entries(all).map(([name, value]) => (value === true ? `--${name}` : `--${name}=${value}`));
-    return slicesOf(spawn([native('load'), ...flags]));
+    return slicesOf(spawn([native('load', parameters.tls), ...flags]));
   };
 
 /** For a program that makes its own load. */
@@ -23,14 +22,6 @@ export const itself =
   ({ server }) =>
   (seconds) =>
     server.ask(seconds);
-
-/** Clients on node:tls, because the generator does not speak TLS. They check every byte too. */
-export const tlsClients =
-  (options) =>
-  async ({ port, spawn }, { tls }) => {
-    const parameters = JSON.stringify({ ...options, port, ca: tls.cert });
-    return slicesOf(spawn([process.execPath, programsMain, 'node', 'tlsClients', parameters]));
-  };
 
 /** redis-benchmark's SET and GET. It takes a count and not a time, so each slice is sized by the one before. */
 export const redisBenchmark =

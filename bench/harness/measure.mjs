@@ -1,5 +1,6 @@
 // Measures one workload: readies every subject, then lets them take turns, so that drift reaches all alike.
 import { median } from 'simple-statistics';
+import { fileOf } from './fixtures.mjs';
 import { native } from './native.mjs';
 import { cores, Process } from './processes.mjs';
 
@@ -24,8 +25,12 @@ class Trial {
     const { workload, subject } = this;
     const spawn = (command) => this.#own(new Process(cores.load, command));
     const parameters = { ...this.parameters };
-    if (workload.upstream)
-      parameters.upstream = (await spawn([native('epoll-server'), workload.upstream]).answer()).port;
+    if (workload.upstream) {
+      const { tls } = parameters;
+      const identity = tls ? [fileOf(tls.key + tls.cert)] : [];
+      const upstream = spawn([native('epoll-server', tls), workload.upstream, ...identity]);
+      parameters.upstream = (await upstream.answer()).port;
+    }
     this.#server = this.#own(await subject.launch(programFor(workload, subject), parameters));
     const { port } = await this.#server.answer();
     return { server: this.#server, port, spawn };

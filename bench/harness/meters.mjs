@@ -44,9 +44,9 @@ export const memory = (connections) => ({
   rounds: 1,
   async ready(trial) {
     const started = await trial.start();
-    await generator({ connections: 1 })(started, {});
+    await generator({ connections: 1 })(started, trial.parameters);
     const before = residentBytes(started.server.pid);
-    await generator({ connections })(started, {});
+    await generator({ connections })(started, trial.parameters);
     await sleep(500);
     const cost = (residentBytes(started.server.pid) - before) / connections;
     await trial.stop();

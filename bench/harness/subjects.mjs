@@ -5,7 +5,7 @@ import { benchFolder, native } from './native.mjs';
 import { cores, Process, run } from './processes.mjs';
 
 /** The script that runs any JavaScript program. */
-export const programsMain = join(benchFolder, 'programs/main.mjs');
+const programsMain = join(benchFolder, 'programs/main.mjs');
 
 const rig = (name) => [join(benchFolder, '../scripts/node-on'), name];
 const nodes = [

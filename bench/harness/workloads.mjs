@@ -12,7 +12,7 @@
 //   also                 optional subjects that take part
 import { HTTP_REPLY, HTTP_REQUEST, REPLY, REQUEST, TEXT } from '../programs/messages.mjs';
 import { certificate, evict, fileOf, folder, numberedBlocks, postgres } from './fixtures.mjs';
-import { generator, itself, redisBenchmark, tlsClients } from './loads.mjs';
+import { generator, itself, redisBenchmark } from './loads.mjs';
 import { cpu, memory, startUp, systemCalls } from './meters.mjs';
 
 const KiB = 1024;
@@ -75,11 +75,13 @@ const timers = (program, count) => ({
   operationsPerCount: count,
 });
 
-const overTls = (program, messages) => ({
-  ...besideNode(program),
-  prepare: async () => ({ tls: await certificate() }),
-  load: tlsClients({ connections: 64, ...messages }),
+const overTls = (workload) => ({
+  ...workload,
+  prepare: async () => ({ ...workload.prepare?.(), tls: await certificate() }),
 });
+
+const tlsEcho = (options, program = 'echoTls') =>
+  overTls({ program, peers: { node: program, bun: program }, load: generator(options) });
 
 const redis = (depth) => ({
   ...besideNode('redis'),
@@ -157,6 +159,43 @@ const sockets = {
   'queued-10k': { title: '10,000 queued writes, per write', ...clients('clients', 1, 10_000) },
 };
 
+const tls = {
+  tls: {
+    title: 'TLS echo of 64 bytes, 256 connections',
+    ...tlsEcho({ connections: 256 }),
+    targets: { bun: 1.05, node26: 1.5 },
+  },
+  'tls-64k': {
+    title: 'TLS echo of 64 KiB, 32 connections',
+    ...tlsEcho({ connections: 32, size: 64 * KiB }),
+    targets: { bun: 1, node26: 1.3 },
+  },
+  'tls-1': {
+    title: 'TLS echo, one connection',
+    ...tlsEcho({ connections: 1 }),
+    warmUpSlices: 10,
+    targets: { node26: 1.05 },
+  },
+  'tls-client': {
+    title: 'TLS client, one connection',
+    ...overTls(clients('tlsClients', 1)),
+    warmUpSlices: 10,
+    targets: { node26: 1.05 },
+  },
+  'tls-handshakes': {
+    title: 'Accept, full TLS handshake, one exchange, close',
+    ...tlsEcho({ connections: 16, reconnect: true }, 'echoOnceTls'),
+    warmUpSlices: 10,
+    targets: { node26: 1.2 },
+  },
+  'tls-idle-memory': {
+    title: 'Memory per idle TLS connection, at 5,000',
+    ...tlsEcho({}),
+    meter: memory(5000),
+    targets: { node: 2, node26: 2 },
+  },
+};
+
 const datagramsAndFiles = {
   udp: {
     title: 'UDP echo of 1,200 bytes, 4 peers, 16 deep',
@@ -227,8 +266,10 @@ const ecosystem = {
     ...besideNode('http'),
     ...fixed(64, HTTP_REQUEST, HTTP_REPLY, 16),
   },
-  https: { title: 'node:https under `attach`', ...overTls('http', { request: HTTP_REQUEST, reply: HTTP_REPLY }) },
-  tls: { title: 'Echo through `startTls`', ...overTls('echoTls') },
+  https: {
+    title: 'node:https under `attach`',
+    ...overTls({ ...besideNode('http'), ...fixed(64, HTTP_REQUEST, HTTP_REPLY) }),
+  },
   redis: { title: 'The Redis example, SET and GET', ...redis(1) },
   'redis-pipelined': { title: 'The Redis example, pipelined 16 deep', ...redis(16) },
 };
@@ -323,6 +364,7 @@ const otherMeters = {
 /** Every workload, in the order of the report. */
 export const workloads = Object.entries({
   ...sockets,
+  ...tls,
   ...datagramsAndFiles,
   ...ecosystem,
   ...protocols,

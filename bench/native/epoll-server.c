@@ -3,12 +3,13 @@
 //   epoll-server echo | echoOnce | sendFile PATH
 //
 // Sends block, which spares an output queue. That is safe here because the load generator never stops reading.
+// Built with WITH_TLS, it echoes only short messages, and PATH holds its key and certificate.
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/sendfile.h>
 
-#include "common.h"
+#include "transport.h"
 
 enum { kMaxEvents = 1024 };
 
@@ -30,11 +31,11 @@ static bool serve(int fd) {
   ssize_t size;
   bool open;
   do {
-    size = recv(fd, buffer, sizeof buffer, MSG_DONTWAIT);
+    size = receive_some(fd, buffer, sizeof buffer);
     if (size < 0 && errno == EAGAIN) return true;
-    open = size > 0 && (file >= 0 ? send_file(fd) : send(fd, buffer, size, 0) == size) && !once;
+    open = size > 0 && (file >= 0 ? send_file(fd) : send_some(fd, buffer, size) == size) && !once;
   } while (open && size == sizeof buffer);  // A short read has emptied the socket.
-  if (!open) close(fd);
+  if (!open) close_stream(fd);
   return open;
 }
 
@@ -50,6 +51,7 @@ int main(int argc, char** argv) {
     file_size = check(lseek(file, 0, SEEK_END), "lseek");
   }
   signal(SIGPIPE, SIG_IGN);
+  prepare_transport(argv[2]);
   poller = check(epoll_create1(0), "epoll_create1");
   int listener = listen_and_announce();
   watch(listener, EPOLLIN);
@@ -63,6 +65,7 @@ int main(int argc, char** argv) {
         continue;
       }
       int fd = check(accept(listener, NULL, NULL), "accept");
+      open_stream(fd);
       if (serve(fd)) watch(fd, EPOLLIN | EPOLLET);
     }
   }

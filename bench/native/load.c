@@ -8,6 +8,7 @@
 //        [--segmented]                               an exchange's datagrams leave in one segmented send (GSO)
 //        [--sleep]                                   wait instead of polling, to share the core with another process
 //
+// Built with WITH_TLS, it speaks TLS on its streams.
 // It connects and prints {}. Then for each line on standard input it runs for that many seconds, lets the last
 // exchanges finish, and prints their count, the time taken and the 99th percentile of their latency in microseconds.
 #include <fcntl.h>
@@ -16,7 +17,7 @@
 #include <sys/epoll.h>
 #include <time.h>
 
-#include "common.h"
+#include "transport.h"
 
 enum { kMaxEvents = 1024, kMaxDatagrams = 64, kDatagramRoom = 2048, kOffsets = 65521, kMaxSamples = 1 << 22 };
 static const double kPatienceSeconds = 20;
@@ -77,12 +78,13 @@ static void open_connection(Connection* c) {
   }
   if (segmented) check(setsockopt(c->fd, SOL_UDP, UDP_SEGMENT, &size, sizeof size), "setsockopt");
   if (connect(c->fd, (struct sockaddr*)&address, sizeof address) < 0 && errno != EINPROGRESS) check(-1, "connect");
+  open_stream(c->fd);
   struct epoll_event interest = {EPOLLIN | EPOLLET | (datagrams ? 0 : EPOLLOUT | EPOLLRDHUP), {.ptr = c}};
   check(epoll_ctl(poller, EPOLL_CTL_ADD, c->fd, &interest), "epoll_ctl");
 }
 
 static void send_bytes(Connection* c) {
-  ssize_t count = send(c->fd, c->request.data + c->sent, c->request.size - c->sent, MSG_NOSIGNAL);
+  ssize_t count = send_some(c->fd, c->request.data + c->sent, c->request.size - c->sent);
   if (count >= 0 || errno != EAGAIN) c->sent += check(count, "send");
 }
 
@@ -125,19 +127,20 @@ static void end_exchange(Connection* c) {
   latencies[exchanges++ % kMaxSamples] = (time - c->started) * 1e6;
   c->waiting = false;
   waiting--;
-  if (reconnect) close(c->fd);
+  if (reconnect) close_stream(c->fd);
   if (time < deadline && (!broadcast || waiting == 0)) begin_exchange(c);
 }
 
 static void receive_bytes(Connection* c, bool hung_up) {
   ssize_t count;
   do {
-    count = recv(c->fd, inbox, sizeof inbox, 0);
+    count = receive_some(c->fd, inbox, sizeof inbox);
     if (count < 0 && errno == EAGAIN) break;
     if ((size_t)check(count, "recv") > c->reply.size - c->received) fail("the server sent too many bytes");
     if (memcmp(inbox, c->reply.data + c->received, count) != 0) fail("the server sent wrong bytes");
     c->received += count;
   } while (count == sizeof inbox);  // A short read has emptied the socket.
+  hung_up = hung_up || has_said_goodbye(c->fd);
   bool whole = c->received == c->reply.size;
   if (hung_up && !(whole && reconnect)) fail("the server closed a connection early");
   if (c->waiting && whole && (hung_up || !reconnect)) end_exchange(c);
@@ -183,6 +186,8 @@ static void run(int first, double seconds) {
       }
       if (c->sent < c->request.size) send_bytes(c);
       if (events[i].events & ~EPOLLOUT) receive_bytes(c, events[i].events & EPOLLRDHUP);
+      // That read may have finished the handshake.
+      if (kIsTls && c->sent < c->request.size) send_bytes(c);
     }
   }
 }
@@ -241,6 +246,7 @@ int main(int argc, char** argv) {
   for (size_t i = 0; i < noise_size; i++) noise[i] = random();
   poller = check(epoll_create1(0), "epoll_create1");
   setlinebuf(stdout);
+  prepare_transport(NULL);
 
   open_connections();
   puts("{}");

@@ -1,5 +1,5 @@
 // anyloop, as its documentation writes it, with default options. ANYLOOP_BACKEND names the backend.
-import { createLoop, lengthPrefixed, lines } from 'anyloop';
+import { createLoop, lengthPrefixed, lines, startTls } from 'anyloop';
 import * as jobs from './jobs.mjs';
 import { frameCounter, helloServer, host, REPLY, requestCounter, TEXT } from './messages.mjs';
 
@@ -49,12 +49,13 @@ export function echoWatch() {
   });
 }
 
-export const echoOnce = () =>
-  serve(async (socket) => {
-    const buffer = Buffer.allocUnsafe(256);
-    const size = await socket.read(buffer);
-    socket.write(buffer.subarray(0, size));
-  });
+async function answerOnce(socket) {
+  const buffer = Buffer.allocUnsafe(256);
+  const size = await socket.read(buffer);
+  socket.write(buffer.subarray(0, size));
+}
+
+export const echoOnce = () => serve(answerOnce);
 
 export const pipelined = () =>
   serve((socket) => {
@@ -110,13 +111,17 @@ export async function http({ tls }) {
   return listener.address.port;
 }
 
-export async function echoTls({ tls }) {
-  const { startTls } = await interop();
-  return serve(async (plain) => {
+export const echoTls = ({ tls }) =>
+  serve(async (plain) => {
     const socket = await startTls(plain, { ...tls, isServer: true });
     await socket.receive((chunk) => socket.write(chunk));
   });
-}
+
+export const echoOnceTls = ({ tls }) =>
+  serve(async (plain) => answerOnce(await startTls(plain, { ...tls, isServer: true })));
+
+export const tlsClients = (parameters) =>
+  clients(parameters, (plain) => startTls(plain, { ca: parameters.tls.cert, servername: 'localhost' }));
 
 export async function redis() {
   const { serveClient } = await import('../../examples/redis/connection.mjs');
@@ -162,9 +167,9 @@ export async function postgres(parameters) {
   return jobs.queries(parameters, size ? new Pool({ ...options, size }) : await connect(options));
 }
 
-export const clients = (parameters) =>
+export const clients = (parameters, prepare = (socket) => socket) =>
   jobs.clients(parameters, async (onChunk) => {
-    const socket = await loop.connect({ host, port: parameters.upstream });
+    const socket = await prepare(await loop.connect({ host, port: parameters.upstream }));
     socket.receive(onChunk);
     return (message, times) => {
       for (let i = 0; i < times; i++) socket.write(message);

@@ -21,13 +21,17 @@ function drain(socket) {
 }
 
 const open = (socket) => void socket.setNoDelay(true);
-const serve = (handlers) => Bun.listen({ hostname: host, port: 0, socket: handlers }).port;
+const serve = (handlers, tls) => Bun.listen({ hostname: host, port: 0, tls, socket: handlers }).port;
 
 export const about = () => ({ version: Bun.version });
 
 export const echo = () => serve({ open, data: send, drain });
 
 export const echoOnce = () => serve({ data: (socket, chunk) => void socket.end(chunk) });
+
+export const echoTls = ({ tls }) => serve({ open, data: send, drain }, tls);
+
+export const echoOnceTls = ({ tls }) => serve({ open, data: (socket, chunk) => void socket.end(chunk) }, tls);
 
 export function pipelined() {
   const batch = Buffer.allocUnsafe(65536);

@@ -85,10 +85,15 @@ export async function udpEcho() {
 
 export const http = async ({ tls }) => listen(await helloServer(tls));
 
-export async function echoTls({ tls }) {
+async function serveTls(tls, handler) {
   const { createServer } = await import('node:tls');
-  return listen(createServer({ ...tls, noDelay: true }, (socket) => socket.on('data', writeBack)));
+  return listen(createServer({ ...tls, noDelay: true }, handler));
 }
+
+export const echoTls = ({ tls }) => serveTls(tls, (socket) => socket.on('data', writeBack));
+
+export const echoOnceTls = ({ tls }) =>
+  serveTls(tls, (socket) => socket.on('error', ignore).once('data', (chunk) => socket.end(chunk)));
 
 export async function redis() {
   const { commands } = await import('../../examples/redis/protocol.mjs');
@@ -154,11 +159,10 @@ export const clients = (parameters) =>
 export const streamClients = (parameters) =>
   jobs.clients(parameters, (onChunk) => writerOf(connect(parameters.upstream).on('data', onChunk)));
 
-/** The load for TLS servers. */
-export async function tlsClients({ port, ca, ...parameters }) {
+export async function tlsClients(parameters) {
   const tls = await import('node:tls');
-  const options = { host, port, ca, servername: 'localhost' };
-  return jobs.clients(parameters, (onChunk) => writerOf(tls.connect({ ...options, ...direct(onChunk) })));
+  const options = { host, port: parameters.upstream, ca: parameters.tls.cert, servername: 'localhost' };
+  return jobs.clients(parameters, (onChunk) => writerOf(tls.connect({ ...options, ...direct(onChunk) }).setNoDelay()));
 }
 
 export const shortClients = (parameters) =>
