@@ -291,9 +291,6 @@ importers:
 
   examples:
     dependencies:
-      '@anyloop/backend-sim':
-        specifier: link:../packages/backend-sim
-        version: link:../packages/backend-sim
       '@anyloop/conformance':
         specifier: link:../packages/conformance
         version: link:../packages/conformance

@@ -11,6 +11,8 @@ const CANCEL_INTERVAL = 100;
 
 /** The types of acknowledgements, notices and notifications, which need no action. */
 const IGNORED = '12nINSA';
+/** The status of a server that is ready and in no transaction. */
+const IDLE = 'I'.charCodeAt(0);
 
 /** `tls` is `true` or the options of `startTls`. Without a `signal`, connecting may take 30 s. */
 export function connect({ loop = defaultLoop(), host = 'localhost', port = 5432, tls, signal, ...account }) {
@@ -101,7 +103,7 @@ class Connection {
     else if (type === 'T') job.decodeRow = rowDecoder(message);
     else if (type === 'C') job.result.tag = message.toString('utf8', BODY, message.length - 1);
     else if (type === 'Z') {
-      this.#inTransaction = message.toString('latin1', BODY) !== 'I';
+      this.#inTransaction = message[BODY] !== IDLE;
       settle(this.#sent.shift(), job.error);
       this.#advance();
     } else throw new Error(`The server sent a message of type ${type}, which is not supported`);

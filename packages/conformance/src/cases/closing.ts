@@ -3,14 +3,7 @@ import { failsWith, PEER_GONE, rejectsWith, track } from '../toolkit/assertions.
 import { assertPattern, assertWholePattern, KIB, MIB, pattern } from '../toolkit/bytes.js';
 import { LOOPBACK } from '../toolkit/context.js';
 import { assertIdle, assertNoLeak } from '../toolkit/host.js';
-import {
-  abortAfter,
-  assertCarries,
-  assertRest,
-  assertStream,
-  congest,
-  writeUntilFailure,
-} from '../toolkit/situations.js';
+import { assertCarries, assertRest, assertStream, congest, writeUntilFailure } from '../toolkit/situations.js';
 import { readers, readToEnd } from '../toolkit/styles.js';
 import { streamSuite } from '../toolkit/suite.js';
 
@@ -165,7 +158,7 @@ export const closing = streamSuite('closing', (it) => {
   ] as const) {
     it(`a close whose ${limit} fires resets the socket and rejects`, async (t) => {
       const { writer, reader, write } = await congest(t);
-      await rejectsWith(writer.close(limit === 'timeout' ? { timeout: 10 } : { signal: abortAfter(t, 10) }), code);
+      await rejectsWith(writer.close(limit === 'timeout' ? { timeout: 10 } : { signal: t.loop.deadline(10) }), code);
       await assert.rejects(write.promise);
       await rejectsWith(readToEnd(t, reader), 'ECONNRESET');
     });

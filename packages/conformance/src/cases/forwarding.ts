@@ -5,7 +5,6 @@ import { assertPattern, assertWholePattern, KIB, MIB, pattern } from '../toolkit
 import type { Context } from '../toolkit/context.js';
 import { assertIdle, assertNoLeak } from '../toolkit/host.js';
 import {
-  abortAfter,
   assertCarries,
   assertRest,
   assertStream,
@@ -279,7 +278,7 @@ export const pipeTo = streamSuite('pipeTo', (it) => {
     const { origin, source, target, sink } = await chain(t);
     const transfer = Promise.all([sendAll(origin, pattern(4 * MIB)), readToEnd(t, sink)]);
     const attempt = (ms: number) =>
-      unlessInterrupted(source.pipeTo(target, { signal: abortAfter(t, ms) }), 'ABORT_ERR');
+      unlessInterrupted(source.pipeTo(target, { signal: t.loop.deadline(ms) }), 'ABORT_ERR');
     for (let round = 0; (await attempt(round / 4)) === undefined; round++);
     const [, bytes] = await transfer;
     assertPattern(bytes);

@@ -86,13 +86,6 @@ export async function patternFile(t: Context, length: number): Promise<File> {
   return file;
 }
 
-/** A signal that fires after `ms` on the loop's clock, which a simulator controls as it does not `AbortSignal.timeout`. */
-export function abortAfter(t: Context, ms: number): AbortSignal {
-  const controller = new AbortController();
-  t.loop.timer(ms, () => controller.abort());
-  return controller.signal;
-}
-
 /** A signal that fires at one of the moments at which an operation can be caught: at once, or a little later. */
 export function abortSoon(t: Context, moment: number): { signal: AbortSignal; arm(): void } {
   const controller = new AbortController();
