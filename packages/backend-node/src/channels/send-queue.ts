@@ -10,17 +10,23 @@ const UNKNOWN = failureOf('ENOTSUP');
 const FEW_BYTES = 64 * 1024;
 /** After reading the table, it is left alone for this many times as long as that took. */
 const RESTING_FACTOR = 50;
-/** Captures `tx_queue` and the inode. A connection that has no socket any more has inode 0, and is skipped. */
-const ROW = / ([0-9A-F]{8}):[0-9A-F]{8} \S+ \S+ +\d+ +\d+ ([1-9]\d*) /g;
+/**
+ * Captures `tx_queue` and the inode. It skips rows whose inode is 0, which have no socket any more, and rows whose
+ * retransmission timeout, three columns later, is 0. Those come from gVisor, which shows every queue as empty.
+ */
+const ROW = / ([0-9A-F]{8}):[0-9A-F]{8} \S+ \S+ +\d+ +\d+ ([1-9]\d*) \d+ \S+ [1-9]/g;
 
-/** Send queues in bytes, by inode. A new map is made at each reading. */
-let table = new Map<number, number>();
-let nextReading = process.platform === 'linux' ? 0 : Infinity;
+/** Send queues in bytes, by inode. */
+const table = new Map<number, number>();
+let readings = 0;
+/** Deno would stop to ask its user for permission to read /proc. */
+let nextReading = process.platform === 'linux' && !process.versions.deno ? 0 : Infinity;
 
 function refreshTable(): void {
   const start = monotonicNow();
   if (start < nextReading) return;
-  table = new Map();
+  table.clear();
+  readings++;
   for (const file of ['/proc/net/tcp', '/proc/net/tcp6']) {
     attempt(() => {
       for (const [, queued = '', inode] of readFileSync(file, 'latin1').matchAll(ROW)) {
@@ -35,9 +41,9 @@ function refreshTable(): void {
 export class SendQueue {
   readonly #socket: Socket;
   #inode: number | undefined;
-  /** What the kernel had been given at the last question, and the table of that time, which may be older. */
+  /** What the kernel had been given at the last question, and the last reading that may not include all of it. */
   #written = 0;
-  #outdatedTable: unknown;
+  #outdatedReading = 0;
   /** What the table last said, and what has been written since. */
   #listed = 0;
   #writtenSince = 0;
@@ -51,13 +57,13 @@ export class SendQueue {
     const socket = this.#socket;
     if (socket.destroyed || nextReading === Infinity) return UNKNOWN;
     const written = socket.bytesWritten - socket.writableLength;
-    if (written !== this.#written) this.#outdatedTable = table;
+    if (written !== this.#written) this.#outdatedReading = readings;
     this.#writtenSince += written - this.#written;
     this.#written = written;
     if (this.#listed === 0 && this.#writtenSince <= FEW_BYTES) return this.#writtenSince === 0 ? 0 : UNKNOWN;
 
     refreshTable();
-    if (table === this.#outdatedTable) return this.#listed + this.#writtenSince;
+    if (readings === this.#outdatedReading) return this.#listed + this.#writtenSince;
     const listed = table.get(this.#findInode());
     // A row can be missed when others come and go during the reading.
     if (listed === undefined) return this.#listed > 0 ? this.#listed + this.#writtenSince : UNKNOWN;
