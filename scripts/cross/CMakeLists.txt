@@ -26,7 +26,7 @@ foreach(package IN LISTS ANYLOOP_PACKAGES)
   list(APPEND addons ${addon})
 endforeach()
 
-# Most of the time goes on napi.h, so the Unix addons share one reading of it. Windows has a single addon.
+# Most of the time goes on napi.h, so the Unix addons share one reading of it. Windows has only two.
 if(NOT WIN32)
   set_target_properties(${addons} PROPERTIES DEFINE_SYMBOL "")
   list(POP_FRONT addons first)

@@ -53,7 +53,8 @@ export function cppSymbolsIn(binary) {
   const names =
     binary.toString('latin1').match(/(?<=\0_?)(_Z[A-Za-z]\w+|__cxa_\w+|__gxx_\w+|_Unwind_\w+)(?=\0)/g) ?? [];
   const fromLibc = ['__cxa_atexit', '__cxa_finalize'];
-  return [...new Set(names)].filter((name) => !fromLibc.includes(name));
+  // The TLS addon has the names of V8's as mere text, to look them up while it runs.
+  return [...new Set(names)].filter((name) => !fromLibc.includes(name) && !name.startsWith('_ZNK2v8'));
 }
 
 /** Builds in the folder `build`, and copies each addon to `<destination(package)>/<target>/`. */

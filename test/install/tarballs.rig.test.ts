@@ -57,8 +57,8 @@ describe.concurrent('the packages', () => {
       const target = file.split('/').at(-2) as string;
       addons[target] = [...(addons[target] ?? []), basename(file, '.node')].sort();
     }
-    const linux = ['epoll', 'poll', 'posix', 'uring'];
-    const bsd = ['kqueue', 'poll', 'posix'];
+    const linux = ['epoll', 'poll', 'posix', 'tls', 'uring'];
+    const bsd = ['kqueue', 'poll', 'posix', 'tls'];
     expect(addons).toEqual({
       'linux-x64': linux,
       'linux-arm64': linux,
@@ -67,7 +67,7 @@ describe.concurrent('the packages', () => {
       'darwin-x64': bsd,
       'darwin-arm64': bsd,
       'freebsd-x64': bsd,
-      'win32-x64': ['iocp'],
+      'win32-x64': ['iocp', 'tls'],
       'win32-arm64': ['iocp'],
     });
   });

@@ -1,4 +1,5 @@
 // The handles behind node:fs descriptors, and overlapped reads of files.
+#include "anyloop/host.h"
 #include "exports.h"
 #include "port.h"
 

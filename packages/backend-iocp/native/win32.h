@@ -41,7 +41,4 @@ int32_t Query(SOCKET socket, DWORD code, Output& output, GUID* name = nullptr) {
   return Checked(WSAIoctl(socket, code, name, name_size, &output, sizeof output, &size, nullptr, nullptr));
 }
 
-// A function that the program which loaded the addon exports, or null.
-void* HostFunction(const char* name);
-
 }  // namespace anyloop

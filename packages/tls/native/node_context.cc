@@ -1,10 +1,6 @@
 #include "node_context.h"
 
-#ifdef _WIN32
 #include "anyloop/host.h"
-#else
-#include <dlfcn.h>
-#endif
 
 namespace anyloop::tls {
 namespace {
@@ -17,8 +13,8 @@ struct ExternalReader {
   void* plain = HostFunction("?Value@External@v8@@QEBAPEAXXZ");
   void* tagged = HostFunction("?Value@External@v8@@QEBAPEAXG@Z");
 #else
-  void* plain = dlsym(RTLD_DEFAULT, "_ZNK2v88External5ValueEv");
-  void* tagged = dlsym(RTLD_DEFAULT, "_ZNK2v88External5ValueEt");
+  void* plain = HostFunction("_ZNK2v88External5ValueEv");
+  void* tagged = HostFunction("_ZNK2v88External5ValueEt");
 #endif
 
   static const ExternalReader& Get() {

@@ -1,10 +1,6 @@
 #include "openssl.h"
 
-#ifdef _WIN32
 #include "anyloop/host.h"
-#else
-#include <dlfcn.h>
-#endif
 
 namespace anyloop::tls {
 
@@ -18,7 +14,7 @@ void* FindFunction(const char* name) { return HostFunction(name); }
 // A process may hold several libraries with OpenSSL's names: macOS brings its own LibreSSL and BoringSSL. So the search
 // starts from the file that has a function which only OpenSSL 3 and later have.
 void* OpenLibrary() {
-  void* landmark = dlsym(RTLD_DEFAULT, "SSL_CTX_new_ex");
+  void* landmark = HostFunction("SSL_CTX_new_ex");
   Dl_info file;
   if (landmark == nullptr || dladdr(landmark, &file) == 0) return nullptr;
   void* library = dlopen(file.dli_fname, RTLD_LAZY | RTLD_NOLOAD);

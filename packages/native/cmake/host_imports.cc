@@ -1,6 +1,8 @@
 // A call of an imported function goes through a pointer named __imp_<function>, which an import library would supply.
 // Defining those pointers here binds Node-API to whichever program loads the addon, whatever its name.
-#include "win32.h"
+#include <windows.h>
+
+#include "anyloop/host.h"
 
 void* anyloop::HostFunction(const char* name) {
   // A shared build of Node keeps its exports in a library.
