@@ -16,7 +16,7 @@ const NO_BUFFERS = failureOf('ENOBUFS');
 const PASSING_FAILURES = [failureOf('ECANCELED'), failureOf('EINTR'), NO_BUFFERS, WOULD_BLOCK];
 
 /** From this size on, a send's own work outweighs the system call that the ring would save. */
-const LARGEST_RING_SEND = 8 * 1024;
+const SMALLEST_DIRECT_SEND = 8 * 1024;
 
 // The bits for a stream's requests. It has at most one of each kind in the ring.
 const RECEIVE = 1;
@@ -61,7 +61,7 @@ export class RingChannel extends AdapterChannel implements RingClient, RuledStre
   }
 
   override send(bytes: Uint8Array, start: number, length: number): Result {
-    if (this.state !== 'ring' || length >= LARGEST_RING_SEND) return super.send(bytes, start, length);
+    if (this.state !== 'ring' || length >= SMALLEST_DIRECT_SEND) return super.send(bytes, start, length);
     this.requests |= SEND;
     this.rule.ring.send(this.handle, bytes, start, length);
     return IN_FLIGHT;

@@ -119,7 +119,7 @@ export class Ring {
     requests[at + addon.REQUEST_START] = start;
     requests[at + addon.REQUEST_LENGTH] = length;
     // A send is made in a round, and so is submitted with it.
-    if (at === 0 && length === 0) this.port.requestFlush();
+    if (at === 0 && operation !== addon.OP_SEND) this.port.requestFlush();
   }
 
   private readonly reap = (): void => {

@@ -1,4 +1,4 @@
-import { openProactorDriver } from './adapter/adapter.js';
+import { openProactorDriver } from './adapter/open-driver.js';
 import type { Capabilities } from './api/capabilities.js';
 import type { Options } from './api/common.js';
 import type { BindOptions, DatagramSocket } from './api/datagram.js';

@@ -11,6 +11,7 @@ import {
   assertStream,
   congest,
   echo,
+  fillWithTryWrite,
   sendAll,
   writeUntilFailure,
 } from '../toolkit/situations.js';
@@ -161,6 +162,28 @@ export const handingOver = suite(
       assert.deepEqual(adopted.remoteAddress, client.localAddress);
       await assertCarries(client, adopted);
       await Promise.all([adopted.write('bye'), adopted.close(), assertRest(t, client, 'bye')]);
+    });
+
+    it('does not wait for room that only a withdrawn write wanted', async (t) => {
+      const [client, server] = await t.narrowTcp();
+      const length = await fillWithTryWrite(t, server);
+      const written = await server.write(pattern(1, length), { timeout: 30 }).then(
+        () => 1,
+        () => 0,
+      );
+      const adopted = t.newLoop().adopt((await server.handOver()).fd);
+      await Promise.all([adopted.close(), assertStream(t, client, length + written)]);
+    });
+
+    it('a write that is refused after a half-close leaves the peer slowed', async (t) => {
+      const [client, server] = await t.narrowTcp();
+      await server.shutdown();
+      const adopted = t.newLoop().adopt((await server.handOver()).fd);
+      await rejectsWith(adopted.write('x'), 'EPIPE');
+      const flood = track(client.write(pattern(32 * MIB)));
+      for (let before = -1; before < adopted.bytesRead; await t.quiet()) before = adopted.bytesRead;
+      assert.equal(flood.settled, false);
+      await client.reset();
     });
 
     it('no byte is lost in the middle of a stream', async (t) => {

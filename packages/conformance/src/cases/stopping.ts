@@ -70,6 +70,18 @@ export const stopping = suite('stopping', (it) => {
     });
   }
 
+  it("a write that serve's signal cuts short resets its peer, and is not reported", async (t) => {
+    const [listener, stop] = [await t.listen(), new AbortController()];
+    const errors: unknown[] = [];
+    const handler = (socket: Socket, signal: AbortSignal) => socket.write(pattern(16 * tooMuch(t)), { signal });
+    const server = listener.serve(handler, { signal: stop.signal, onError: (error) => errors.push(error) });
+    const client = await t.loop.connect(listener.address);
+    await client.read(Buffer.alloc(1));
+    stop.abort();
+    await Promise.all([rejectsWith(readToEnd(t, client), 'ECONNRESET'), server]);
+    assert.deepEqual(errors, []);
+  });
+
   it("another signal's abort is a handler's failure, also while the server stops", async (t) => {
     const [listener, stop, reported] = [await t.listen(), new AbortController(), latch<unknown>()];
     const handler = async (socket: Socket) => {

@@ -70,6 +70,7 @@ export class AdapterAcceptChannel extends Subscription implements AcceptChannel,
     else this.events.accepted(failure);
   }
 
+  /** As a task: accepts what is left of the quota. */
   flush(): void {
     while (this.credit > 0 && this.interest !== 0) {
       const result = this.tryAccept();

@@ -4,16 +4,16 @@ import type { Address, InetAddress } from '../api/common.js';
 import type { EnginePort } from '../engine/engine.js';
 import { Subscription } from '../engine/interests.js';
 import { ThreadPoolFiles } from '../file/thread-pool.js';
-import type { Backend, ProactorDriver, ReactorDriver, Task } from '../seam/backend.js';
+import type { ReactorDriver, Task } from '../seam/backend.js';
 import type { Channel } from '../seam/channel.js';
 import { type Awaitable, type Failure, type Result, WOULD_BLOCK } from '../seam/errno.js';
 import type { AcceptChannel, Connected, Proactor } from '../seam/proactor.js';
 import { WRITABLE } from '../seam/reactor.js';
 import type { Handle, ListenSettings, StreamKind, StreamSettings, System } from '../seam/system.js';
 import { AdapterAcceptChannel } from './accept-channel.js';
-import { Batches } from './batches.js';
 import { AdapterChannel, type AdapterContext } from './channel.js';
 import { FileChannel } from './file-channel.js';
+import { GroupedCalls } from './grouped-calls.js';
 
 /** A reactor's driver that has its own subclass of `AdapterChannel` for some streams, as io_uring's does. */
 export interface HybridDriver extends ReactorDriver {
@@ -38,6 +38,7 @@ class Connecting extends Subscription implements Task {
     context.port.schedule(this);
   }
 
+  /** As a task: looks once, without waiting for the reactor. */
   flush(): void {
     if (this.interest !== 0) this.ready();
   }
@@ -56,9 +57,9 @@ class Connecting extends Subscription implements Task {
   }
 }
 
-class Adapter implements Proactor, AdapterContext {
+export class Adapter implements Proactor, AdapterContext {
   readonly system: System;
-  readonly batches: Batches | undefined;
+  readonly grouped: GroupedCalls | undefined;
   readonly adopt: Proactor['adopt'];
   readonly adoptListener: Proactor['adoptListener'];
 
@@ -68,7 +69,7 @@ class Adapter implements Proactor, AdapterContext {
   ) {
     const { system, batchCalls } = driver;
     this.system = system;
-    this.batches = batchCalls && new Batches(batchCalls, system);
+    this.grouped = batchCalls && new GroupedCalls(batchCalls, system);
     this.adopt = system.adopt && ((fd) => this.adoptStream(fd));
     this.adoptListener = system.adoptListener && ((fd) => this.acceptorFor(system.adoptListener?.(fd) as Result));
   }
@@ -123,54 +124,4 @@ class Adapter implements Proactor, AdapterContext {
   private channelFor(handle: Handle, kind: StreamKind): Channel {
     return this.driver.channelFor?.(this, handle, kind) ?? new AdapterChannel(this, handle, kind);
   }
-}
-
-/** Opens a backend's driver, and puts the adapter over it unless it is a proactor already. */
-export function openProactorDriver(backend: Backend, port: EnginePort): ProactorDriver {
-  let batches: Batches | undefined;
-  let deliver: () => void;
-  // The reads that a wake-up has made possible are collected while it is reported, and made together at its end.
-  const deliverAndRead = (): void => {
-    deliver();
-    batches?.flushReads();
-  };
-  const driver = backend.open({
-    ready: port.ready,
-    schedule: port.schedule,
-    requestFlush: port.requestFlush,
-    batch(report) {
-      deliver = report;
-      port.batch(deliverAndRead);
-    },
-  });
-  if ('proactor' in driver && driver.proactor) return driver;
-
-  const { system, capabilities } = driver as ReactorDriver;
-  const adapter = new Adapter(driver as ReactorDriver, port);
-  batches = adapter.batches;
-  return {
-    capabilities: {
-      handOver: system.duplicate !== undefined,
-      rawOptions: system.getOption !== undefined,
-      descriptorPassing: system.writeDescriptors !== undefined,
-      peerCredentials: system.peerCredentials !== undefined,
-      tcpInfo: system.tcpInfo !== undefined,
-      zeroCopyFiles: system.sendFile !== undefined,
-      zeroCopyPipes: system.openSplicer !== undefined,
-      ...capabilities,
-    },
-    proactor: adapter,
-    system,
-    reactor: driver.reactor,
-    datagrams: driver.datagrams,
-    files: driver.files,
-    clock: driver.clock,
-    resolve: driver.resolve?.bind(driver),
-    flush() {
-      batches?.flushSends();
-      driver.flush?.();
-    },
-    exit: () => driver.exit?.(),
-    close: () => driver.close(),
-  };
 }

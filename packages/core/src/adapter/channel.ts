@@ -4,11 +4,11 @@ import { currentLength, landingBuffer } from '../bytes.js';
 import type { EnginePort } from '../engine/engine.js';
 import { DIRECTIONS, Subscription } from '../engine/interests.js';
 import type { Task } from '../seam/backend.js';
-import { type Channel, type ChannelEvents, IN_FLIGHT, type Splice } from '../seam/channel.js';
+import { type Channel, type ChannelEvents, IN_FLIGHT, type Splice, TRY_AGAIN } from '../seam/channel.js';
 import { type Failure, failureOf, type Result, WOULD_BLOCK } from '../seam/errno.js';
 import { READABLE, WRITABLE } from '../seam/reactor.js';
 import type { Handle, StreamKind, StreamSettings, System } from '../seam/system.js';
-import { type Batches, type BatchMember, LARGEST_BATCHED } from './batches.js';
+import { type GroupedCalls, type GroupMember, SMALLEST_UNGROUPED } from './grouped-calls.js';
 
 /** A smaller buffer is filled from the landing one, so that small reads of a fast stream do not each cost a turn. */
 const SMALLEST_DIRECT_READ = 32 * 1024;
@@ -20,11 +20,11 @@ const UNSUPPORTED = failureOf('ENOTSUP');
 export interface AdapterContext {
   readonly port: EnginePort;
   readonly system: System;
-  readonly batches: Batches | undefined;
+  readonly grouped: GroupedCalls | undefined;
 }
 
 /** Completions on a readiness backend: makes the read or the write when the reactor says that it will not block. */
-export class AdapterChannel extends Subscription implements Channel, Task, BatchMember {
+export class AdapterChannel extends Subscription implements Channel, Task, GroupMember {
   events = undefined as unknown as ChannelEvents;
   scheduled = false;
   /** The directions that completions wait for: `READABLE` while receiving, `WRITABLE` while a send needs room. */
@@ -33,9 +33,9 @@ export class AdapterChannel extends Subscription implements Channel, Task, Batch
   private watched = 0;
   /** How much the last read gave; -1 before the first. */
   private lastRead = -1;
-  /** A batch has read for it, and has not delivered yet. */
-  private readInBatch = false;
-  private sendInBatch = false;
+  /** A grouped call has read for it, and has not delivered yet. */
+  private readInGroup = false;
+  private sendInGroup = false;
 
   constructor(
     protected readonly context: AdapterContext,
@@ -57,14 +57,14 @@ export class AdapterChannel extends Subscription implements Channel, Task, Batch
 
   stopReceiving(): boolean {
     this.await(READABLE, false);
-    return !this.readInBatch;
+    return !this.readInGroup;
   }
 
   send(bytes: Uint8Array, start: number, length: number): Result {
-    const batches = this.batchesFor(length);
-    if (batches === undefined) return this.afterWrite(this.context.system.write(this.handle, bytes, start, length));
-    batches.addSend(this, bytes, start, length);
-    this.sendInBatch = true;
+    const grouped = this.groupFor(length);
+    if (grouped === undefined) return this.afterWrite(this.context.system.write(this.handle, bytes, start, length));
+    grouped.addSend(this, bytes, start, length);
+    this.sendInGroup = true;
     return IN_FLIGHT;
   }
 
@@ -78,9 +78,9 @@ export class AdapterChannel extends Subscription implements Channel, Task, Batch
   }
 
   close(how: 'close' | 'reset'): void {
-    const { port, system, batches } = this.context;
-    if (this.sendInBatch) batches?.withdrawSend(this);
-    this.sendInBatch = this.readInBatch = false;
+    const { port, system, grouped } = this.context;
+    if (this.sendInGroup) grouped?.withdrawSend(this);
+    this.sendInGroup = this.readInGroup = false;
     this.awaited = this.watched = 0;
     port.interests.drop(this.handle);
     if (how === 'reset') system.resetOnClose(this.handle);
@@ -164,20 +164,25 @@ export class AdapterChannel extends Subscription implements Channel, Task, Batch
   /** The reactor's report. */
   ready(events: number, failure?: Failure): void {
     if (events & this.awaited & READABLE) {
-      const batches = this.batchesFor(this.lastRead);
+      const grouped = this.groupFor(this.lastRead);
       if (failure !== undefined) this.deliver(failure, landingBuffer(), 0);
-      else if (batches !== undefined) batches.addRead(this);
-      else this.flush();
+      else if (grouped !== undefined) grouped.addRead(this);
+      else this.readOnce();
     }
     if (events & this.awaited & WRITABLE) {
       this.await(WRITABLE, false);
-      this.events.sent(failure ?? 0);
+      this.events.sent(failure ?? TRY_AGAIN);
     }
     if (events & this.watched) this.events.ready(events & (this.watched | ~DIRECTIONS), failure);
   }
 
-  /** Reads once. The reactor will say if there is more, which is fair to other sockets and saves the read that fails. */
+  /** As a task: makes a new connection's first read. */
   flush(): void {
+    this.readOnce();
+  }
+
+  /** The reactor will say if there is more, which is fair to other sockets and saves the read that fails. */
+  readOnce(): void {
     if (!this.isReceiving) return;
     const waiting = this.events.waitingBuffer();
     const target = waiting !== undefined && currentLength(waiting) >= SMALLEST_DIRECT_READ ? waiting : landingBuffer();
@@ -185,21 +190,21 @@ export class AdapterChannel extends Subscription implements Channel, Task, Batch
   }
 
   expectRead(): void {
-    this.readInBatch = true;
+    this.readInGroup = true;
   }
 
   finishRead(result: Result, bytes: Uint8Array, start: number): void {
-    if (!this.readInBatch) return;
+    if (!this.readInGroup) return;
     const wasStopped = !this.isReceiving;
-    this.readInBatch = false;
+    this.readInGroup = false;
     this.deliver(result, bytes, start);
     // A handler that has closed the channel meanwhile has also unlinked it.
     if (wasStopped && this.linked && (result > 0 || result === WOULD_BLOCK)) this.events.receiveStopped();
   }
 
   finishSend(result: Result): void {
-    if (!this.sendInBatch) return;
-    this.sendInBatch = false;
+    if (!this.sendInGroup) return;
+    this.sendInGroup = false;
     this.events.sent(this.afterWrite(result));
   }
 
@@ -226,7 +231,7 @@ export class AdapterChannel extends Subscription implements Channel, Task, Batch
    * whose result is still to be delivered, the write waits, so that both directions fail with the real cause.
    */
   protected unlessCauseIsComing(result: Result): Result {
-    return result === BROKEN_PIPE && this.readInBatch ? WOULD_BLOCK : result;
+    return result === BROKEN_PIPE && this.readInGroup ? WOULD_BLOCK : result;
   }
 
   protected closeHandle(): void {
@@ -240,8 +245,8 @@ export class AdapterChannel extends Subscription implements Channel, Task, Batch
     this.context.port.interests.set(this, this.awaited | this.watched);
   }
 
-  private batchesFor(size: number): Batches | undefined {
-    const { batches } = this.context;
-    return size < LARGEST_BATCHED && batches?.calls.accepts(this.handle) ? batches : undefined;
+  private groupFor(size: number): GroupedCalls | undefined {
+    const { grouped } = this.context;
+    return size < SMALLEST_UNGROUPED && grouped?.calls.accepts(this.handle) ? grouped : undefined;
   }
 }

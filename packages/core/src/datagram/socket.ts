@@ -152,7 +152,7 @@ export class BoundSocket extends LoopResource implements DatagramSocket, Endpoin
         resolve(engine.system.close(handle));
       }),
     ).then(() => {
-      this.release();
+      this.dropHold();
       this.unregister();
     });
     return this.closing;

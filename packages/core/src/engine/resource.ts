@@ -28,12 +28,12 @@ export abstract class LoopResource implements Opened, Resource {
 
   flushAtExit?(): void;
 
-  /** Counts an operation that keeps the process alive, until `release`. */
+  /** Counts an operation that keeps the process alive, until `dropHold`. */
   hold(): void {
     countHold(this, true);
   }
 
-  release(): void {
+  dropHold(): void {
     countHold(this, false);
   }
 

@@ -144,7 +144,7 @@ export class Wait<T, Owner extends LoopResource = LoopResource> implements Follo
   protected finish(): void {
     this.fulfil = undefined;
     this.fail = undefined;
-    if (this.guard?.holding !== false) this.owner.release();
+    if (this.guard?.holding !== false) this.owner.dropHold();
     this.guard?.stop();
   }
 }

@@ -133,7 +133,7 @@ export class StreamListener extends LoopResource implements Listener, AcceptEven
     engine.disown(channel.handle);
     this.hold();
     Promise.all([channel.close(), ...untaken.map((each) => new StreamSocket(engine, each).reset())]).then(() => {
-      this.release();
+      this.dropHold();
       this.unregister();
       this.markClosed();
     });

@@ -44,7 +44,7 @@ class Connection implements Follower {
     try {
       await this.stream.close();
     } catch (error) {
-      this.server.report(error, this.socket);
+      if (!this.server.isOwnAbort(error)) this.server.report(error, this.socket);
     }
     this.end();
   }
@@ -136,7 +136,7 @@ export class Server implements Abortable {
   /** The listener is closing, and `closing` says when it has. */
   stopListening(closing: Promise<void>): void {
     this.listening = false;
-    this.listener.release();
+    this.listener.dropHold();
     for (const { stream } of this.connections.toArray()) stream.closer?.hurry();
     closing.then(() => {
       this.listenerClosed = true;
@@ -165,13 +165,13 @@ export class Server implements Abortable {
   }
 
   private resetAll(): void {
-    this.listener.release();
+    this.listener.dropHold();
     for (const { stream } of this.connections.toArray()) stream.reset();
   }
 
   private finishIfDone(): void {
     if (!this.listenerClosed || this.connections.size > 0) return;
-    if (this.graceEnd.isRunning) this.listener.release();
+    if (this.graceEnd.isRunning) this.listener.dropHold();
     this.listener.engine.deadlines.stop(this.graceEnd);
     if (this.options.signal) unfollow(this.options.signal, this);
     this.context.emitDestroy();

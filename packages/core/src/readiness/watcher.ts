@@ -97,7 +97,7 @@ export class ResourceWatcher extends LoopResource implements Watcher, Observer {
 
   private ask(directions: number): void {
     if (directions !== 0 && this.asked === 0) this.hold();
-    if (directions === 0 && this.asked !== 0) this.release();
+    if (directions === 0 && this.asked !== 0) this.dropHold();
     this.asked = directions;
     this.interest = directions === 0 ? 0 : directions | this.mode;
     this.readiness.refresh();

@@ -5,6 +5,8 @@ import type { Handle, StreamKind, StreamSettings } from './system.js';
 
 /** What `Channel.send` returns when it has taken the bytes, and `ChannelEvents.sent` will say how many went. */
 export const IN_FLIGHT = 0;
+/** What `ChannelEvents.sent` says after `WOULD_BLOCK`: no byte has gone, but there may be room now. */
+export const TRY_AGAIN = 0;
 
 /**
  * Where a channel's completions go. They may run the user's handlers, so call them from `LoopPort.batch`, from a task
@@ -19,7 +21,7 @@ export interface ChannelEvents {
   receiveEnded(result: Failure | 0): void;
   /** After `stopReceiving` gave `false`: nothing more is on its way. Not called if `receiveEnded` is. */
   receiveStopped(): void;
-  /** Answers a call that gave `IN_FLIGHT` or `WOULD_BLOCK`, with what `send` could have returned, or 0 for "try again". */
+  /** Answers a call that gave `IN_FLIGHT` or `WOULD_BLOCK`, with what `send` could have returned, or `TRY_AGAIN`. */
   sent(result: Result): void;
   /** The send in flight has filled the kernel's buffer, and now waits for the peer. May come from inside `send`. */
   sendStalled(): void;
@@ -56,7 +58,7 @@ export interface Channel {
    * Sends some of the bytes, and gives one of:
    * - the count, which may be short, or a failure;
    * - `IN_FLIGHT`: no other send comes before `sent`;
-   * - `WOULD_BLOCK`: the kernel is full and nothing was taken. `sent(0)` follows when there may be room.
+   * - `WOULD_BLOCK`: the kernel is full and nothing was taken. `sent(TRY_AGAIN)` follows when there may be room.
    *
    * It is called from a task, so `Driver.flush` follows. Up to `LARGEST_COPIED` bytes are in the loop's own memory,
    * and stay unchanged until the send is answered. More may be in a user's buffer, which is lent only for the call.

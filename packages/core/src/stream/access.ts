@@ -22,15 +22,13 @@ export function blamePeerOf<E extends Error>(error: E, socket: Socket): E {
   return blamePeer(error, streamOf(socket));
 }
 
-/** Calls `ring` after each `ms` in which no byte of `socket` has moved. Gives the function that stops it. */
-export function watchIdle(socket: Socket, ms: number, ring: () => void): () => void {
+/** Calls `onIdle` after each `ms` in which no byte of `socket` has moved. Gives the function that stops it. */
+export function watchIdle(socket: Socket, ms: number, onIdle: () => void): () => void {
   const stream = streamOf(socket);
-  if (!stream.isOpen || !stream.channel) return () => {};
-  const { idleTimers } = stream.rare;
-  const timer = new IdleTimer(stream, ms, ring);
-  idleTimers.push(timer);
+  const timer = new IdleTimer(stream, ms, onIdle);
+  stream.addMonitor(timer);
   return () => {
     timer.stop();
-    if (idleTimers.includes(timer)) idleTimers.splice(idleTimers.indexOf(timer), 1);
+    stream.removeMonitor(timer);
   };
 }

@@ -62,7 +62,7 @@ export class Closer extends WriteWait<void, CloserHost> implements Job {
     if (failure) {
       this.cancel(failure);
     } else if (stream.hasQueuedWrites || !this.run()) {
-      // A proactor's cancellation can then go down with the writes.
+      // Stopping now lets the ring submit the cancellation of its receive together with the writes.
       stream.reader.stopReceiving();
       stream.writer.enqueue(this);
       this.polling().again();
@@ -130,7 +130,7 @@ export class Closer extends WriteWait<void, CloserHost> implements Job {
   private sendEnd(channel: Channel): boolean {
     const stream = this.owner;
     const result = stream.hasSentEnd ? 0 : channel.shutdown();
-    if (result === WOULD_BLOCK && channel.mustShutDown) return stream.writer.recordForJob(result, 'close');
+    if (result === WOULD_BLOCK && channel.mustShutDown) return stream.writer.recordResult(result, 'close');
     stream.hasSentEnd = true;
     if (result < 0 && result !== WOULD_BLOCK) stream.writeErrorOf(result, 'close');
     return true;
@@ -199,7 +199,7 @@ export class Closer extends WriteWait<void, CloserHost> implements Job {
     this.poll?.stop();
     if (error && stream.hasQueuedWrites) stream.writer.fail(error);
     stream.giveUpChannel(how);
-    if (this.holding) stream.release();
+    if (this.holding) stream.dropHold();
     stream.whenReleased(() => {
       if (this.settled) return;
       if (error) this.reject(error);

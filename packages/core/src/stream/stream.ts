@@ -1,5 +1,4 @@
 import type { Address, CodedError, Options } from '../api/common.js';
-import { type BaseDeadline, deadline } from '../engine/deadlines.js';
 import type { Engine } from '../engine/engine.js';
 import { LoopResource } from '../engine/resource.js';
 import { cancelledError, closedError, formatAddress, systemError } from '../errors.js';
@@ -9,11 +8,12 @@ import type { Channel, ChannelEvents } from '../seam/channel.js';
 import { type Failure, failureOf, type Result } from '../seam/errno.js';
 import { ERROR, HANGUP, READABLE, WRITABLE } from '../seam/reactor.js';
 import type { StreamKind } from '../seam/system.js';
+import { ClosedPromise } from './closed-promise.js';
 import { Closer, type CloserHost } from './closer.js';
-import { IdleTimer } from './idle-timer.js';
+import { IdleTimer, ReadTimer } from './idle-timer.js';
+import type { Monitor } from './monitor.js';
 import type { Limits } from './options.js';
 import { HIGH_WATER_MARK, Reader, type ReaderHost } from './read/reader.js';
-import { ReadTimer } from './read-timer.js';
 import { Writer } from './write/writer.js';
 
 const UNNAMED: Address = Object.freeze({ path: '' });
@@ -23,27 +23,24 @@ const CONNECTION_LOST = new Set(['ECONNRESET', 'ETIMEDOUT', 'EHOSTUNREACH', 'ENE
 /** The failures of a socket that no peer can bring about. */
 const LOCAL_FAULTS = new Set(['ENOMEM', 'EBADF', 'EINVAL', 'EFAULT'].map(failureOf));
 const BROKEN_PIPE = failureOf('EPIPE');
-/** How often `closed` asks whether the peer has reset, while no receive can tell. In milliseconds. */
-const LOSS_CHECK_INTERVAL = 250;
+/** More than a kernel's receive buffer holds by default. */
+const MOST_FETCHED_AFTER_LOSS = 8 * 1024 * 1024;
 
 /** The state of features that few sockets use, kept apart so that the others stay small. */
 class RareState {
   readiness: Readiness | undefined = undefined;
   /** Set while core receives ahead in order to learn that the stream is readable. */
   awaitsReadable = false;
-  /** That of the `idleTimeout` option comes first. */
-  readonly idleTimers: (IdleTimer | undefined)[] = [undefined];
-  readTimer: ReadTimer | undefined = undefined;
+  monitors: Monitor[] = [];
+  /** The timers of the `idleTimeout` and `readTimeout` options, which are among the monitors. */
+  idleTimer: IdleTimer | undefined = undefined;
+  readTimer: IdleTimer | undefined = undefined;
   maxQueuedBytes = Infinity;
   /** It was adopted with bytes on their way that its former owner had written. */
   hasInheritedWrites = false;
   /** The error of a write that found the peer gone, while the rest of its input is being fetched. */
   peerGone: CodedError | undefined = undefined;
-  closed: Promise<Error | undefined> | undefined = undefined;
-  markClosed: ((error: Error | undefined) => void) | undefined = undefined;
-  lossCheck: BaseDeadline | undefined = undefined;
-  /** Called when the socket starts to close or is lost. */
-  readonly dependents = new Set<() => void>();
+  closed: ClosedPromise | undefined = undefined;
 }
 
 /** A socket's private state: its channel and its lifetime, which its reader, writer and closer share. */
@@ -123,30 +120,29 @@ export class Stream extends LoopResource implements ChannelEvents, ReaderHost, C
     const rare = this.ownRare;
     if (rare === undefined) return 0;
     // A TCP connection that is gone can bring no more than the kernel holds already, so all of that is fetched.
-    if (rare.peerGone && this.streamKind === 'tcp') return Infinity;
-    const watchesForReset = rare.closed !== undefined && this.isSocket && this.isOpen;
-    return rare.peerGone || rare.awaitsReadable || rare.readTimer || watchesForReset ? HIGH_WATER_MARK : 0;
+    if (rare.peerGone && this.streamKind === 'tcp') return MOST_FETCHED_AFTER_LOSS;
+    return rare.peerGone || rare.awaitsReadable || rare.monitors.some((each) => each.needsInput) ? HIGH_WATER_MARK : 0;
   }
 
   get localAddress(): Address {
-    this.local ??= this.addressFrom(this.isSocket ? this.channel?.localAddress() : undefined);
+    this.local ??= this.askAddress('localAddress');
     return this.local;
   }
 
   get remoteAddress(): Address {
-    this.remote ??= this.addressFrom(this.isSocket ? this.channel?.remoteAddress() : undefined);
+    this.remote ??= this.askAddress('remoteAddress');
     return this.remote;
   }
 
   get closed(): Promise<Error | undefined> {
     const { rare } = this;
-    rare.closed ??= new Promise((resolve) => {
-      rare.markClosed = resolve;
-    });
+    if (rare.closed === undefined) {
+      rare.closed = new ClosedPromise(this);
+      // A pipe is never reset, and other processes may be reading it too.
+      if (this.isSocket) this.addMonitor(rare.closed);
+    }
     if (this.closer ? this.closer.settled : this.afterRelease === true) this.closeSettled(undefined);
-    this.reader.readAhead();
-    this.watchForLoss();
-    return rare.closed;
+    return rare.closed.promise;
   }
 
   /** Enters the loop's list. Call it once `socket` is whole. */
@@ -186,19 +182,41 @@ export class Stream extends LoopResource implements ChannelEvents, ReaderHost, C
 
   setLimits({ idleTimeout, readTimeout, maxQueuedBytes }: Limits): void {
     if (readTimeout !== undefined) {
-      this.rare.readTimer?.stop();
-      this.rare.readTimer = readTimeout > 0 ? new ReadTimer(this, readTimeout) : undefined;
-      this.reader.readAhead();
+      const { rare } = this;
+      rare.readTimer = this.replaceTimer(
+        rare.readTimer,
+        ReadTimer,
+        readTimeout,
+        `no input for ${readTimeout} ms (readTimeout)`,
+      );
     }
-    if (maxQueuedBytes !== undefined) {
-      this.rare.maxQueuedBytes = maxQueuedBytes;
-      this.ownWriter?.wake();
+    if (idleTimeout !== undefined) {
+      const { rare } = this;
+      rare.idleTimer = this.replaceTimer(
+        rare.idleTimer,
+        IdleTimer,
+        idleTimeout,
+        `idle for ${idleTimeout} ms (idleTimeout)`,
+      );
     }
-    if (idleTimeout === undefined) return;
-    const { idleTimers } = this.rare;
-    const ring = (): void => this.giveUpOnPeer('ETIMEDOUT', 'read', `idle for ${idleTimeout} ms (idleTimeout)`);
-    idleTimers[0]?.stop();
-    idleTimers[0] = idleTimeout > 0 ? new IdleTimer(this, idleTimeout, ring) : undefined;
+    if (maxQueuedBytes === undefined) return;
+    this.rare.maxQueuedBytes = maxQueuedBytes;
+    this.ownWriter?.wake();
+  }
+
+  /** If the socket is closing or lost already, the monitor is stopped at once. */
+  addMonitor(monitor: Monitor): void {
+    if (!this.isOpen || this.channel === undefined) {
+      monitor.stop();
+      return;
+    }
+    this.rare.monitors.push(monitor);
+    this.reader.readAhead();
+    monitor.inputChanged?.();
+  }
+
+  removeMonitor(monitor: Monitor): void {
+    this.rare.monitors = this.rare.monitors.filter((each) => each !== monitor);
   }
 
   // What the channel reports.
@@ -218,7 +236,7 @@ export class Stream extends LoopResource implements ChannelEvents, ReaderHost, C
     // The kernel reports a reset once. If a write got it, what looks like the end here is that reset.
     const error = result === 0 ? this.failure : this.errorOf(result, 'read');
     this.engine.counters.events++;
-    if (!error) this.reader.settle('end');
+    if (!error) this.reader.endWith('end');
     const loss = error ?? this.ownRare?.peerGone;
     if (loss) this.lose(loss);
     else this.closer?.check();
@@ -243,7 +261,7 @@ export class Stream extends LoopResource implements ChannelEvents, ReaderHost, C
   released(): void {
     const waiting = this.afterRelease;
     this.afterRelease = true;
-    this.release();
+    this.dropHold();
     this.unregister(this.failure ?? this.writeFailure, this.socket);
     if (Array.isArray(waiting)) for (const callback of waiting) callback();
     if (this.closer === undefined) this.closeSettled(undefined);
@@ -256,15 +274,13 @@ export class Stream extends LoopResource implements ChannelEvents, ReaderHost, C
     counters.reads++;
     counters.bytesRead += count;
     this.bytesRead += count;
-    if (this.ownRare === undefined) return;
-    this.ownRare.readTimer?.touch();
-    this.touch();
+    if (this.ownRare !== undefined) for (const monitor of this.ownRare.monitors) monitor.moved?.(true);
   }
 
   countWritten(count: number): void {
     this.engine.counters.bytesWritten += count;
     this.bytesWritten += count;
-    if (this.ownRare !== undefined) this.touch();
+    if (this.ownRare !== undefined) for (const monitor of this.ownRare.monitors) monitor.moved?.(false);
   }
 
   retire(writer: object): void {
@@ -308,7 +324,7 @@ export class Stream extends LoopResource implements ChannelEvents, ReaderHost, C
   readinessChanged(): void {
     if (this.ownRare === undefined) return;
     this.ownRare.readiness?.refresh();
-    this.watchForLoss();
+    for (const monitor of this.ownRare.monitors) monitor.inputChanged?.();
   }
 
   // Losing the connection.
@@ -348,8 +364,8 @@ export class Stream extends LoopResource implements ChannelEvents, ReaderHost, C
     if (this.hasLostWrites(error)) this.writer.failure ??= error;
     this.giveUpChannel('reset');
     if (!this.closer?.hasSentWrites) this.ownWriter?.fail(error);
-    this.reader.settle(error);
-    this.notifyDependents();
+    this.reader.endWith(error);
+    this.stopMonitors();
     this.closer?.check();
   }
 
@@ -383,9 +399,8 @@ export class Stream extends LoopResource implements ChannelEvents, ReaderHost, C
   beginClosing(cutOff: boolean): void {
     this.isOpen = false;
     this.ownRare?.readiness?.close();
-    this.stopTimers();
     this.reader.cancel(cutOff);
-    this.notifyDependents();
+    this.stopMonitors();
   }
 
   /** Closes the channel, if that has not been done. */
@@ -396,7 +411,6 @@ export class Stream extends LoopResource implements ChannelEvents, ReaderHost, C
     this.local = this.localAddress;
     this.remote = this.remoteAddress;
     this.channel = undefined;
-    this.stopTimers();
     this.hold();
     this.engine.disown(channel.handle);
     channel.close(how);
@@ -405,7 +419,7 @@ export class Stream extends LoopResource implements ChannelEvents, ReaderHost, C
   /** Resolves `closed`. A close may get here before the channel is released, when it lets its caller go early. */
   closeSettled(error: unknown): void {
     this.failure ??= error as CodedError | undefined;
-    this.ownRare?.markClosed?.(this.failure ?? this.writeFailure);
+    this.ownRare?.closed?.resolve(this.failure ?? this.writeFailure);
   }
 
   /** Calls `callback` once the channel is released, which may be now. */
@@ -433,32 +447,26 @@ export class Stream extends LoopResource implements ChannelEvents, ReaderHost, C
     return undelivered > 0 || (undelivered < 0 && this.closer !== undefined);
   }
 
-  /** A receive tells `closed` of a reset. Once the stream has ended or the inbox is full there is none, so it asks. */
-  private watchForLoss(): void {
-    const { rare, reader } = this;
-    const isBlind = reader.outcome !== undefined || reader.size >= HIGH_WATER_MARK;
-    if (!rare.closed || !isBlind || !this.isOpen || !this.channel || rare.lossCheck?.isRunning) return;
-    rare.lossCheck ??= deadline(() => this.lookForLoss() && this.watchForLoss());
-    this.engine.deadlines.start(rare.lossCheck, LOSS_CHECK_INTERVAL);
+  private replaceTimer(
+    old: IdleTimer | undefined,
+    Timer: typeof IdleTimer,
+    ms: number,
+    reason: string,
+  ): IdleTimer | undefined {
+    old?.stop();
+    if (old) this.removeMonitor(old);
+    if (ms === 0) return undefined;
+    const timer = new Timer(this, ms, () => this.giveUpOnPeer('ETIMEDOUT', 'read', reason));
+    this.addMonitor(timer);
+    return timer;
   }
 
-  private touch(): void {
-    if (this.isOpen && this.channel) for (const timer of this.rare.idleTimers) timer?.touch();
+  private stopMonitors(): void {
+    for (const monitor of this.ownRare?.monitors.splice(0) ?? []) monitor.stop();
   }
 
-  private stopTimers(): void {
-    const rare = this.ownRare;
-    if (rare === undefined) return;
-    for (const timer of rare.idleTimers) timer?.stop();
-    rare.readTimer?.stop();
-    if (rare.lossCheck) this.engine.deadlines.stop(rare.lossCheck);
-  }
-
-  private notifyDependents(): void {
-    if (this.ownRare) for (const dependent of this.ownRare.dependents) dependent();
-  }
-
-  private addressFrom(answer: Address | Failure | undefined): Address {
+  private askAddress(which: 'localAddress' | 'remoteAddress'): Address {
+    const answer = this.isSocket ? this.channel?.[which]() : undefined;
     return typeof answer === 'object' ? answer : UNNAMED;
   }
 }

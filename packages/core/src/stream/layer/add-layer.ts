@@ -6,7 +6,8 @@ import type { Channel } from '../../seam/channel.js';
 import { streamOf } from '../access.js';
 import { StreamSocket } from '../socket.js';
 import type { Stream } from '../stream.js';
-import { whenChannelIsIdle } from '../transfer/hand-over.js';
+import { whenChannelIsIdle } from '../transfer/idle-channel.js';
+import { Barrier } from '../write/job.js';
 import type { Layer, LayerContext } from './layer.js';
 
 /** Puts a layer between the stream and its idle channel. What had arrived and was not read is the layer's input. */
@@ -61,13 +62,15 @@ export function addLayer(
   const upper = new StreamSocket(stream.engine, stream);
   const wait = new Wait<Socket>(stream, syscall, options);
   const done = (error?: unknown): void => {
-    stream.rare.dependents.delete(interrupted);
+    stream.removeMonitor(monitor);
     if (error) wait.reject(error);
     else wait.resolve(upper);
   };
-  const interrupted = (): void => done(stream.failure ?? cancelledError(syscall));
+  const monitor = { stop: () => done(stream.failure ?? cancelledError(syscall)) };
   stream.socket = upper;
-  stream.rare.dependents.add(interrupted);
+  stream.addMonitor(monitor);
+  // A channel that was full still owes its "try again", which the layer must not take for the answer to a send of its own.
+  if (stream.writer.isBusy) new Barrier(stream, syscall).promise.catch(done);
   whenChannelIsIdle(stream, syscall, (inner) => insert(stream, inner, create, done)).catch(done);
   return wait.promise;
 }

@@ -38,9 +38,6 @@ export abstract class Layer implements Channel, ChannelEvents, Task {
   private wanted = false;
   private innerFlow: 'idle' | 'receiving' | 'stopping' | 'ended' = 'idle';
   private readonly output: WriteQueue;
-  private innerState: 'idle' | 'sending' | 'blocked' = 'idle';
-  /** The bytes of the inner send in flight, if they were gathered from several entries. */
-  private gathered: Entry | undefined = undefined;
   /** Set inside `send`, which passes on what is emitted. */
   private isSending = false;
   private hasEncoded = false;
@@ -166,7 +163,7 @@ export abstract class Layer implements Channel, ChannelEvents, Task {
   }
 
   flushAtExit(): void {
-    if (this.innerState === 'blocked') this.innerState = 'idle';
+    if (this.output.state === 'blocked') this.output.state = 'idle';
     this.flush();
     this.inner.flushAtExit?.();
   }
@@ -228,7 +225,7 @@ export abstract class Layer implements Channel, ChannelEvents, Task {
     this.record(result);
     if (this.isDrained) this.answer();
     // A channel takes sends only from a task.
-    else if (this.innerState === 'idle') this.context.schedule(this);
+    else if (this.output.state === 'idle') this.context.schedule(this);
   }
 
   sendStalled(): void {
@@ -249,12 +246,10 @@ export abstract class Layer implements Channel, ChannelEvents, Task {
   /** Sends what the inner channel takes, and gives whether nothing is left. */
   private sendOutput(): boolean {
     const { output } = this;
-    while (output.head !== undefined && this.innerState === 'idle') {
-      const next = output.nextSend() as Entry;
-      if (next !== output.head) this.gathered = next;
+    while (output.head !== undefined && this.output.state === 'idle') {
+      const next = output.startSend() as Entry;
       const result = this.inner.send(next.bytes, next.start, next.end - next.start);
-      if (result === IN_FLIGHT) this.innerState = 'sending';
-      else this.record(result);
+      if (result !== IN_FLIGHT) this.record(result);
     }
     return this.isDrained;
   }
@@ -264,11 +259,8 @@ export abstract class Layer implements Channel, ChannelEvents, Task {
   }
 
   private record(result: Result): void {
-    const { output, gathered } = this;
-    gathered?.block?.release(gathered.end - gathered.start);
-    this.gathered = undefined;
-    this.innerState = result === WOULD_BLOCK ? 'blocked' : 'idle';
-    output.congested = false;
+    const { output } = this;
+    output.endSend(result);
     if (result === WOULD_BLOCK) this.sendStalled();
     else if (result >= 0) output.advance(result);
     else {

@@ -185,7 +185,7 @@ export class Reader implements Task {
     this.unsuspend();
   }
 
-  /** Throws input away from now on, until a consumer comes. One that comes after any has gone is cut off. */
+  /** Throws input away from now on, until a consumer comes. If any is thrown away, later reads get `ECANCELED`. */
   discardInput(): void {
     this.discarding = true;
     this.readAhead();
@@ -227,7 +227,7 @@ export class Reader implements Task {
   }
 
   /** Nothing more will arrive, and `outcome` follows what is in the inbox. */
-  settle(outcome: 'end' | CodedError): void {
+  endWith(outcome: 'end' | CodedError): void {
     this.outcome ??= outcome;
     this.stopped();
     this.stream.readinessChanged();

@@ -22,7 +22,7 @@ class DescriptorsWrite extends WriteJob {
     const { bytes } = this;
     if (bytes === undefined) return this.succeed();
     const sent = this.channel.sendDescriptors?.(bytes, this.descriptors) ?? 0;
-    if (!this.writer.recordForJob(sent, this.syscall)) return false;
+    if (!this.writer.recordResult(sent, this.syscall)) return false;
     if (sent === bytes.length) return this.succeed();
     this.bytes = undefined;
     this.writer.sendForJob(bytes.subarray(sent));

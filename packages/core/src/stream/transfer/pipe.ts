@@ -3,6 +3,7 @@ import { cancelledError } from '../../errors.js';
 import type { Splice } from '../../seam/channel.js';
 import { WOULD_BLOCK } from '../../seam/errno.js';
 import { READABLE } from '../../seam/reactor.js';
+import type { Monitor } from '../monitor.js';
 import type { ReadOutcome } from '../read/consumer.js';
 import { ConsumingWait } from '../read/reads.js';
 import type { Stream } from '../stream.js';
@@ -29,7 +30,7 @@ class SpliceDrain extends WriteJob {
   run(): boolean {
     while (this.left > 0) {
       const moved = this.splice.drain(this.left);
-      if (!this.writer.recordForJob(moved, this.syscall)) return false;
+      if (!this.writer.recordResult(moved, this.syscall)) return false;
       this.left -= moved;
     }
     return this.succeed();
@@ -51,7 +52,12 @@ export class Pipe extends ConsumingWait<number> {
   ) {
     super(source, 'pipeTo', options);
     this.writeOptions = options?.ref === false ? { ref: false } : undefined;
-    target.rare.dependents.add(this.targetGone);
+  }
+
+  override start(): Promise<number> {
+    const piping = super.start();
+    this.target.addMonitor(this.targetMonitor);
+    return piping;
   }
 
   take(chunk: Buffer): void {
@@ -69,12 +75,14 @@ export class Pipe extends ConsumingWait<number> {
 
   protected override finish(): void {
     super.finish();
-    this.target.rare.dependents.delete(this.targetGone);
+    this.target.removeMonitor(this.targetMonitor);
     this.splicing?.abort();
     if (this.splicing && this.owner.isOpen) this.owner.reader.unsuspend();
   }
 
-  private readonly targetGone = (): void => this.reject(this.target.failure ?? cancelledError('pipeTo'));
+  private readonly targetMonitor: Monitor = {
+    stop: () => this.reject(this.target.failure ?? cancelledError('pipeTo')),
+  };
 
   private readonly giveUp = (error: unknown): void => this.reject(error);
 
@@ -87,7 +95,7 @@ export class Pipe extends ConsumingWait<number> {
 
   private async shutTarget(): Promise<void> {
     // From here the shutdown's own result decides, also if the target is closed behind it.
-    this.target.rare.dependents.delete(this.targetGone);
+    this.target.removeMonitor(this.targetMonitor);
     await shutdown(this.target);
   }
 

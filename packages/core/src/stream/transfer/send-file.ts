@@ -39,7 +39,7 @@ class FileTransfer extends WriteJob<number> {
     if (this.reading) return false;
     const step = Math.min(this.length - this.total, MOST_PER_FLUSH);
     const sent = step > 0 && this.maySkipCopy() ? this.channel.sendFile?.(this.file.handle, this.position, step) : 0;
-    if (!this.writer.recordForJob(sent ?? 0, this.syscall)) return false;
+    if (!this.writer.recordResult(sent ?? 0, this.syscall)) return false;
     this.total += sent ?? 0;
     if (this.total === this.length || (sent !== step && this.readCached(probe) === 0)) return this.succeed(this.total);
     if (sent) this.writer.wake();

@@ -2,6 +2,7 @@ import { Buffer } from 'node:buffer';
 import { currentLength } from '../../bytes.js';
 import { BLOCK_SIZE, Block, type Outbox } from '../../outbox.js';
 import { LARGEST_COPIED } from '../../seam/channel.js';
+import { type Result, WOULD_BLOCK } from '../../seam/errno.js';
 import { Entry, NO_BYTES, type WriteWait } from './entry.js';
 
 /** An entry of this size is sent from where it is: copying it would cost more than the system call that is saved. */
@@ -18,6 +19,11 @@ export class WriteQueue {
    * would keep all of that block alive.
    */
   congested = false;
+  /** `sending`: the channel has taken bytes. `blocked`: it has taken none, and will say when to try again. */
+  state: 'idle' | 'sending' | 'blocked' = 'idle';
+  /** The size of the last send, and the block that its bytes were gathered in, if they were. */
+  private offered = 0;
+  private gatheredIn: Block | undefined = undefined;
   private tail: Entry | undefined = undefined;
   private withdrawalsUntilSweep = 0;
 
@@ -72,27 +78,38 @@ export class WriteQueue {
   }
 
   /**
-   * The bytes for the next send: the head itself, or else a copy of as many entries as fit a block, whose `block` the
-   * caller releases. `undefined` says that the head's buffer has been detached or shrunk.
+   * Gives the bytes for the next send, whose result must go to `endSend`. They are the head itself, or else a copy of as
+   * many entries as fit a block. `undefined` says that the head's buffer has been detached or shrunk.
    */
-  nextSend(): Entry | undefined {
+  startSend(): Entry | undefined {
     const head = this.head as Entry;
     const rest = head.end - head.start;
     if (head.block === undefined && currentLength(head.bytes) < head.end) return undefined;
     // A channel may put a small send off, which it can only do with bytes that no user holds.
     const maySendAlone = head.block !== undefined || rest > LARGEST_COPIED;
-    if (rest >= SMALLEST_UNGATHERED || (maySendAlone && head.next === undefined)) return head;
-    const length = gatheredLength(head);
+    const isAlone = rest >= SMALLEST_UNGATHERED || (maySendAlone && head.next === undefined);
+    const length = isAlone ? rest : gatheredLength(head);
+    this.state = 'sending';
+    this.offered = length;
     if (maySendAlone && length === rest) return head;
 
     const block = this.outbox.blockFor(length);
-    const copy = new Entry(block.bytes, block.used, block.used + length, undefined, block);
+    const copy = new Entry(block.bytes, block.used, block.used + length, undefined);
     for (let entry = head, left = length; left > 0; entry = entry.next as Entry) {
       const part = Math.min(left, entry.end - entry.start);
       block.putPart(entry.bytes, entry.start, part);
       left -= part;
     }
+    this.gatheredIn = block;
     return copy;
+  }
+
+  /** Takes a channel's answer. The caller advances the queue, or deals with the failure. */
+  endSend(result: Result): void {
+    this.gatheredIn?.release(this.offered);
+    this.gatheredIn = undefined;
+    this.congested = result === WOULD_BLOCK;
+    this.state = this.congested ? 'blocked' : 'idle';
   }
 
   /** Counts `count` bytes as sent, and resolves the writes that they finish. */
@@ -115,13 +132,14 @@ export class WriteQueue {
     }
   }
 
-  /** Whether `entry` lies within the first `length` bytes. */
-  reaches(entry: Entry, length: number): boolean {
-    for (let each = this.head, before = 0; each && before < length; each = each.next) {
+  /** Whether some of `entry` has gone, or is in the send that is in flight. */
+  hasBegun(entry: Entry): boolean {
+    const inFlight = this.state === 'sending' ? this.offered : 0;
+    for (let each = this.head, before = 0; each && before < inFlight; each = each.next) {
       if (each === entry) return true;
       before += each.end - each.start;
     }
-    return false;
+    return entry.begun;
   }
 
   /** Empties `first` and the entries after it that belong to the same write. */

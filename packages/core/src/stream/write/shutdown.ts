@@ -4,7 +4,7 @@ import { WriteJob } from './job.js';
 
 class Shutdown extends WriteJob {
   run(): boolean {
-    if (!this.writer.recordForJob(this.channel.shutdown(), 'shutdown')) return false;
+    if (!this.writer.recordResult(this.channel.shutdown(), 'shutdown')) return false;
     this.owner.hasSentEnd = true;
     return this.succeed();
   }

@@ -59,13 +59,8 @@ export class Writer extends WriteQueue implements Task {
   pacedBytes = 0;
   /** What `bytesWritten` will be once the bytes that `tryWrite` has queued, and so reported as written, have gone. */
   reportedWritten = 0;
-  /** `sending`: the channel has taken bytes. `blocked`: it has taken none, and will say when to try again. */
-  private state: 'idle' | 'sending' | 'blocked' = 'idle';
   /** The wait that writes without options share until the next flush. */
   private shared: WriteWait | undefined = undefined;
-  /** The size of the send in flight, and its bytes if they were gathered from several entries. */
-  private offered = 0;
-  private gathered: Entry | undefined = undefined;
 
   constructor(private readonly stream: WriterHost) {
     super(stream.engine.outbox);
@@ -110,11 +105,15 @@ export class Writer extends WriteQueue implements Task {
     this.wake();
   }
 
-  /** Takes the result of a call that the running job has made on the channel, and gives whether the job may go on. */
-  recordForJob(result: Result, syscall: string): boolean {
-    if (result === WOULD_BLOCK) this.block();
-    else if (result < 0) this.failWith(result, syscall);
-    else if (result > 0) this.stream.countWritten(result);
+  /** Takes the result of a send, or of a call that the running job has made on the channel. Gives whether it succeeded. */
+  recordResult(result: Result, syscall: string): boolean {
+    this.endSend(result);
+    if (result > 0) {
+      this.stream.countWritten(result);
+      if (this.head !== undefined && this.head.job === undefined) this.advance(result);
+    } else if (result < 0 && result !== WOULD_BLOCK) {
+      this.failWith(result, syscall);
+    }
     return result >= 0;
   }
 
@@ -125,7 +124,7 @@ export class Writer extends WriteQueue implements Task {
 
   /** Takes back the write or job that starts at `first`. If it has begun, all that is left is to fail with `error`. */
   withdraw(first: Entry, error: Error): void {
-    if (first.begun || (this.state === 'sending' && this.reaches(first, this.offered))) this.fail(error);
+    if (this.hasBegun(first)) this.fail(error);
     else this.remove(first);
     this.wake();
   }
@@ -206,7 +205,7 @@ export class Writer extends WriteQueue implements Task {
 
   /** The channel's answer to a send that did not finish at once. */
   sent(result: Result): void {
-    this.record(result);
+    this.recordResult(result, 'write');
     this.carryOn();
   }
 
@@ -244,6 +243,7 @@ export class Writer extends WriteQueue implements Task {
     return first ?? this.add(NO_BYTES, 0, wait);
   }
 
+  /** A job has begun once it has had its turn, whether it sends from inside the kernel or through the queue. */
   private runJob(entry: Entry): boolean {
     entry.begun = true;
     if (!entry.job?.run()) return false;
@@ -252,37 +252,20 @@ export class Writer extends WriteQueue implements Task {
   }
 
   private send(atOnce = false): void {
-    const next = this.nextSend();
+    const next = this.startSend();
     if (next === undefined) {
       this.fail(detachedError('write'));
       return;
     }
-    this.stream.engine.counters.sends++;
-    if (next !== this.head) this.gathered = next;
-    this.offered = next.end - next.start;
+    const { bytes, start, end } = next;
     const channel = this.stream.channel as Required<Channel>;
-    if (atOnce) {
-      const result = channel.trySend(next.bytes.subarray(next.start, next.end), this.offered);
-      // No event follows a refusal here, so it counts as a send of nothing.
-      this.record(result === WOULD_BLOCK ? 0 : result);
-      return;
-    }
-    const result = channel.send(next.bytes, next.start, this.offered);
-    if (result === IN_FLIGHT) this.state = 'sending';
-    else this.record(result);
-  }
-
-  private record(result: Result): void {
-    this.gathered?.block?.release(this.offered);
-    this.gathered = undefined;
-    this.state = 'idle';
-    this.congested = false;
-    if (this.recordForJob(result, 'write') && this.head !== undefined) this.advance(result);
-  }
-
-  private block(): void {
-    this.state = 'blocked';
-    this.congested = true;
+    const result = atOnce
+      ? channel.trySend(bytes.subarray(start, end), end - start)
+      : channel.send(bytes, start, end - start);
+    this.stream.engine.counters.sends++;
+    // No event follows a refusal of `trySend`, so it counts as a send of nothing.
+    if (atOnce) this.recordResult(result === WOULD_BLOCK ? 0 : result, 'write');
+    else if (result !== IN_FLIGHT) this.recordResult(result, 'write');
   }
 
   private failWith(result: Failure, syscall: string): Error {

@@ -6,15 +6,15 @@ import type { Handle, System } from '../seam/system.js';
 const MOST_CALLS = 256;
 const READ_BUFFER_SIZE = 256 * 1024;
 
-/** From this size on, a transfer's own work outweighs what batching it saves. */
-export const LARGEST_BATCHED = 4 * 1024;
+/** From this size on, a transfer's own work outweighs what grouping it saves. */
+export const SMALLEST_UNGROUPED = 4 * 1024;
 
-/** A channel, as a batch sees it. */
-export interface BatchMember {
+/** A channel, as a group sees it. */
+export interface GroupMember {
   readonly handle: Handle;
   readonly isReceiving: boolean;
-  /** Reads by itself, without the batch. */
-  flush(): void;
+  /** Reads by itself, without the group. */
+  readOnce(): void;
   /** Its read has been made, and `finishRead` will follow. */
   expectRead(): void;
   finishRead(result: Result, bytes: Uint8Array, start: number): void;
@@ -23,24 +23,24 @@ export interface BatchMember {
 
 /** A send that waits for the end of the round. Its bytes stay where the loop put them. */
 interface Send {
-  member: BatchMember | undefined;
+  member: GroupMember | undefined;
   readonly bytes: Uint8Array;
   readonly start: number;
   readonly length: number;
 }
 
-/** The arrays of a batched call. Reads and sends each have theirs, since a handler may flush sends by exiting. */
+/** The arrays of a grouped call. Reads and sends each have theirs, since a handler may flush sends by exiting. */
 class Arguments {
   readonly handles = new Int32Array(MOST_CALLS);
   readonly results = new Int32Array(MOST_CALLS);
 }
 
 /** Collects a wake-up's small reads, and a round's small sends, and makes each lot in one native call. */
-export class Batches {
+export class GroupedCalls {
   private readonly forReads = new Arguments();
   private readonly forSends = new Arguments();
   private readonly readBuffer = Buffer.allocUnsafeSlow(READ_BUFFER_SIZE);
-  private readers: BatchMember[] = [];
+  private readers: GroupMember[] = [];
   private sends: Send[] = [];
 
   constructor(
@@ -48,16 +48,16 @@ export class Batches {
     private readonly system: System,
   ) {}
 
-  addRead(member: BatchMember): void {
+  addRead(member: GroupMember): void {
     this.readers.push(member);
   }
 
-  addSend(member: BatchMember, bytes: Uint8Array, start: number, length: number): void {
+  addSend(member: GroupMember, bytes: Uint8Array, start: number, length: number): void {
     this.sends.push({ member, bytes, start, length });
   }
 
   /** Its handle is about to be closed, and the number could be another's by the time of the call. */
-  withdrawSend(member: BatchMember): void {
+  withdrawSend(member: GroupMember): void {
     const send = this.sends.findLast((each) => each.member === member);
     if (send) send.member = undefined;
   }
@@ -66,7 +66,7 @@ export class Batches {
     const { readers } = this;
     if (readers.length === 0) return;
     this.readers = [];
-    if (readers.length === 1) readers[0]?.flush();
+    if (readers.length === 1) readers[0]?.readOnce();
     else for (let next = 0; next < readers.length; ) next = this.readFrom(readers, next);
   }
 
@@ -78,12 +78,12 @@ export class Batches {
   }
 
   /** Makes one call for the members from `first` on, and gives the index of the first that is left. */
-  private readFrom(readers: BatchMember[], first: number): number {
+  private readFrom(readers: GroupMember[], first: number): number {
     const { handles, results } = this.forReads;
     const bytes = this.readBuffer;
     const end = Math.min(first + MOST_CALLS, readers.length);
     for (let index = first; index < end; index++) {
-      const member = readers[index] as BatchMember;
+      const member = readers[index] as GroupMember;
       handles[index - first] = member.isReceiving ? member.handle : -1;
     }
     const tried = this.calls.read(handles, end - first, bytes, results);
