@@ -1,7 +1,4 @@
-import { performance } from 'node:perf_hooks';
-
-/** The longest delay that Node's timers take. */
-export const LONGEST_DELAY = 2 ** 31 - 1;
+import { monotonicNow, startTimeout } from '@anyloop/core';
 
 /**
  * The timer behind `setTimeout` on a stream: it rings once per stretch of silence.
@@ -12,7 +9,7 @@ export class IdleTimer {
   readonly #ring: () => void;
   #delay = 0;
   #deadline = Infinity;
-  #timer: NodeJS.Timeout | undefined;
+  #cancel: (() => void) | undefined;
   #firesAt = Infinity;
 
   constructor(ring: () => void) {
@@ -28,7 +25,7 @@ export class IdleTimer {
   /** Notes activity. */
   touch(): void {
     if (this.#delay === 0) return;
-    const now = performance.now();
+    const now = monotonicNow();
     this.#deadline = now + this.#delay;
     if (this.#deadline < this.#firesAt) this.#arm(now);
   }
@@ -36,19 +33,19 @@ export class IdleTimer {
   /** Turns the timer off, and lets go of Node's. */
   close(): void {
     this.#delay = 0;
-    clearTimeout(this.#timer);
+    this.#cancel?.();
   }
 
   #arm(now: number): void {
-    clearTimeout(this.#timer);
+    this.#cancel?.();
     this.#firesAt = this.#deadline;
-    this.#timer = setTimeout(() => this.#fire(), Math.min(Math.ceil(this.#deadline - now), LONGEST_DELAY)).unref();
+    this.#cancel = startTimeout(this.#deadline - now, () => this.#fire());
   }
 
   #fire(): void {
     this.#firesAt = Infinity;
     if (this.#delay === 0) return;
-    const now = performance.now();
+    const now = monotonicNow();
     if (now < this.#deadline) this.#arm(now);
     else this.#ring();
   }

@@ -4,6 +4,7 @@ import {
   argumentError,
   type InetAddress,
   type Loop,
+  nextTick,
   type Socket,
   type SocketOptions,
   systemError,
@@ -66,7 +67,7 @@ export class SocketStream extends LoopStream {
     this.connecting = true;
     this.#dialing = new AbortController();
     dial(this.#loop ?? defaultLoop(), options, this.#dialing.signal).then(
-      (socket) => process.nextTick(() => this.#connected(socket)),
+      (socket) => nextTick(() => this.#connected(socket)),
       (error) => this.destroy(error),
     );
     return this;

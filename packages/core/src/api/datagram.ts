@@ -41,7 +41,7 @@ export interface DatagramRead {
 export interface DatagramReceiveOptions extends Options {
   /** How many handlers' promises may be pending; 1,024 by default. */
   concurrency?: number | undefined;
-  /** Gets what handlers throw. By default, errors that no peer caused are printed. */
+  /** Gets what handlers throw. By default, it is printed, unless a reply could not reach its sender. */
   onError?: ((error: unknown) => void) | undefined;
 }
 
@@ -49,7 +49,7 @@ export interface DatagramReceiveOptions extends Options {
 export interface DatagramSocket extends Resource {
   /** The bound address, with the real port. */
   readonly address: Address;
-  /** Sends one datagram. Leave `data` unchanged until the promise settles. */
+  /** Sends one datagram. Leave a buffer of more than 16 KiB unchanged until the promise settles. */
   send(data: Uint8Array | string, to?: Address, options?: Options): Promise<void>;
   /** Gives each datagram to `handler`, whose to keep it is. Resolves when the socket is closed. */
   receive(handler: (data: Buffer, from: Sender) => unknown, options?: DatagramReceiveOptions): Promise<void>;

@@ -13,7 +13,7 @@ export interface FileStat {
 export interface File extends Resource {
   /** Fills `buffer` from `position` and gives the count, which is short only at the end of the file. */
   read(buffer: Uint8Array, position: number, options?: Options): Promise<number>;
-  /** Writes everything at `position`. Leave `data` unchanged until the promise settles. */
+  /** Writes everything at `position`. Leave a buffer of more than 16 KiB unchanged until the promise settles. */
   write(data: Uint8Array | string | readonly Uint8Array[], position: number): Promise<void>;
   /**
    * Makes the earlier writes that succeed durable. It rejects if one that is still under way fails, but says nothing of
