@@ -1,5 +1,5 @@
 // The exchanges that come before the first query, which read as a sequence of steps.
-import { startTls } from 'anyloop/node';
+import { startTls } from 'anyloop';
 import { BODY, messages, ServerError, saslResponse, saslStart, startup, TLS_REQUEST, typeOf } from './protocol.mjs';
 import { scram } from './scram.mjs';
 

@@ -18,11 +18,10 @@ async function main() {
 
   const [stranger] = await serverLoop.pair();
   const file = await serverLoop.open(__filename, 'r');
-  const { startTls } = createRequire(`${process.argv[3]}/`)('anyloop/node');
   const refused = { code: 'ERR_INVALID_ARG_TYPE', message: /comes from another copy of anyloop/ };
   await assert.rejects(client.pipeTo(stranger), refused);
   await assert.rejects(client.sendFile(file), refused);
-  await assert.rejects(startTls(stranger), refused);
+  await assert.rejects(second.startTls(stranger), refused);
   assert.throws(() => clientLoop.watch(listener, { readable: true }, () => {}), refused);
 
   await Promise.all([client.close(), listener.close()]);
