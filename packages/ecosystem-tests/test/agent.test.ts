@@ -3,7 +3,8 @@ import * as http from 'node:http';
 import * as https from 'node:https';
 import { type LookupFunction, Socket } from 'node:net';
 import * as tls from 'node:tls';
-import { Agent, type AgentOptions } from 'anyloop/node';
+import { Agent, type AgentOptions, attach } from 'anyloop/node';
+import { simulate } from 'anyloop/sim';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { localhost } from './support/certificates.js';
 import { BACKENDS, HOST, listen, listenWithNode, loopOn, runScript, text } from './support/network.js';
@@ -15,6 +16,16 @@ async function get(url: string, options: https.RequestOptions): Promise<string> 
   const [response] = await once((url.startsWith('https') ? https : http).get(url, options), 'response');
   return text(response);
 }
+
+test('an Agent on a simulated loop finds simulated hosts', () =>
+  simulate(async (sim) => {
+    const listener = await sim.host('server').listen({ host: '0.0.0.0', port: 80 });
+    void attach(
+      listener,
+      http.createServer((_request, response) => response.end('simulated')),
+    );
+    expect(await get('http://server', { agent: new Agent({ loop: sim.host('client') }) })).toBe('simulated');
+  }));
 
 describe.each(BACKENDS)('Agent on %s', (backend) => {
   function agentWith(options: AgentOptions = {}) {

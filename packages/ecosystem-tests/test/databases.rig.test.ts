@@ -5,7 +5,7 @@ import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { startPostgres, startRedis } from '../../../test/support/daemons.mjs';
 import { localhost } from './support/certificates.js';
-import { HOST, loopOn } from './support/network.js';
+import { HOST, loopOn, runRegistered } from './support/network.js';
 
 let postgres: { port: number; stop(): Promise<void> } | undefined;
 let redis: typeof postgres;
@@ -59,4 +59,26 @@ describe.each(['epoll', 'uring', 'node'] as const)('real databases on %s', (back
     await client.quit();
     expect(loop.metrics().operations.connects).toBe(2);
   });
+});
+
+test.each(['epoll', 'uring'] as const)('pg and ioredis run as they are under register on %s', async (backend) => {
+  const source = `
+    import { randomBytes } from 'node:crypto';
+    import { defaultLoop } from 'anyloop';
+    import { Redis } from 'ioredis';
+    import pg from 'pg';
+    const blob = randomBytes(2_000_000);
+    for (const ssl of [false, ${JSON.stringify({ ca: localhost.cert, servername: 'localhost' })}]) {
+      const client = new pg.Client({ host: '${HOST}', port: ${postgres?.port}, user: 'test', database: 'postgres', ssl });
+      await client.connect();
+      console.log((await client.query('select $1::bytea as blob', [blob])).rows[0].blob.equals(blob));
+      await client.end();
+    }
+    const client = new Redis({ host: '${HOST}', port: ${redis?.port}, keyPrefix: 'register ${backend}' });
+    console.log((await Promise.all(Array.from({ length: 5000 }, () => client.incr('count')))).at(-1));
+    await client.set('blob', blob);
+    await client.client('KILL', 'ID', await client.client('ID'), 'SKIPME', 'no');
+    console.log((await client.getBuffer('blob')).equals(blob), defaultLoop().metrics().operations.connects);
+    await client.quit();`;
+  expect(await runRegistered(backend, source)).toBe('true\ntrue\n5000\ntrue 4\n');
 });

@@ -6,6 +6,7 @@ import { pipeline } from 'node:stream/promises';
 import * as tls from 'node:tls';
 import type { InetAddress } from 'anyloop';
 import { SocketStream, toDuplex } from 'anyloop/node';
+import { simulate } from 'anyloop/sim';
 import { describe, expect, test } from 'vitest';
 import { localhost } from './support/certificates.js';
 import { BACKENDS, collect, HOST, listen, listenWithNode, loopOn, runScript, tcp, text } from './support/network.js';
@@ -260,8 +261,21 @@ describe.each(BACKENDS)('toDuplex on %s', (backend) => {
   });
 });
 
+test('bytes that drain from the kernel count as movement for setTimeout', () =>
+  simulate({ seed: 1 }, async (sim) => {
+    const [writer, reader] = [sim.host('writer'), sim.host('reader')];
+    const listener = await reader.listen({ host: '0.0.0.0', port: 1, receiveBufferSize: 1000 });
+    const stream = toDuplex(await writer.connect({ host: 'reader', port: 1, sendBufferSize: 1_000_000 }));
+    const timedOut = once(stream.setTimeout(1000), 'timeout').then(sim.now);
+    // The kernel has room for all of it, so the stream itself sees nothing move after this.
+    stream.write(Buffer.alloc(100_000));
+    const [peer, buffer] = [await listener.accept(), Buffer.alloc(1000)];
+    for (let count = 0; count < 100_000; await reader.sleep(100)) count += peer.tryRead(buffer) ?? 0;
+    expect(await timedOut).toBeGreaterThan(9000);
+  }));
+
 test('toDuplex names what it needs when given something else', () => {
   for (const wrong of [undefined, new NetSocket(), Promise.resolve()]) {
-    expect(() => toDuplex(wrong as never)).toThrow(/must be an anyloop Socket/);
+    expect(() => toDuplex(wrong as never)).toThrow(/must be a socket of anyloop/);
   }
 });

@@ -1,10 +1,13 @@
 // All that this package assumes about the private parts of node:net and node:tls, and the check that they are there.
+import type { IncomingMessage } from 'node:http';
 import net from 'node:net';
 import { Duplex } from 'node:stream';
 import { TLSSocket } from 'node:tls';
+import { orThrow } from '@anyloop/core';
 
 /** 0, or a negative error number. */
 export type Status = number;
+export type ReadCallback = (bytes: ArrayBuffer | undefined) => unknown;
 export type WriteCallback = (error?: Error | null) => void;
 
 /** One of the writes that a `Writable` has gathered. */
@@ -25,6 +28,8 @@ export interface ConnectRequest {
 interface JSStream {
   /** Belongs to the socket, which does not start a handle again while this is set. */
   reading: boolean;
+  get onread(): ReadCallback | undefined;
+  set onread(callback: ReadCallback | undefined);
   readBuffer(bytes: Uint8Array): void;
   emitEOF(): void;
   finishWrite(request: object, status: Status): void;
@@ -36,17 +41,22 @@ interface JSStream {
 /** One of libuv's own TCP or pipe handles. */
 export interface NativeHandle {
   reading: boolean;
+  onread: unknown;
   onconnection: unknown;
+  setKeepAlive?(enable: boolean, seconds: number, interval?: number, count?: number): Status;
+  setTypeOfService?(type: number): Status;
   readStart(): Status;
   listen(backlog: number): Status;
   unref(): void;
-  close(): void;
+  close(callback?: () => void): void;
 }
 
 export interface NodeSocket extends net.Socket {
   _handle: object | null;
   /** The socket under a `TLSSocket`. */
   _parent: NodeSocket | null;
+  /** Set while node:http reads from it. */
+  parser?: { incoming: (IncomingMessage & { _consuming: boolean }) | null } | null;
   _peername: object | null;
   _pendingData: unknown;
   _pendingEncoding: string;
@@ -58,6 +68,8 @@ export interface NodeSocket extends net.Socket {
 }
 
 export interface NodeTlsSocket extends NodeSocket {
+  /** `receive` gives TLS input that was read before it took over. */
+  ssl: { receive(bytes: Uint8Array): void } | null;
   _tlsOptions: { pipe?: boolean };
   _wrapHandle(below: NodeSocket | null, handle: object | undefined, ...rest: unknown[]): object;
 }
@@ -78,10 +90,30 @@ export const socketPrototype = net.Socket.prototype as NodeSocket;
 export const serverPrototype = net.Server.prototype as NodeServer;
 export const tlsPrototype = TLSSocket.prototype as unknown as NodeTlsSocket;
 
-export const { _normalizeArgs: normalizeArguments, _createServerHandle: createNativeHandle } = net as unknown as {
+const privateExports = net as unknown as {
   _normalizeArgs(args: unknown[]): [Record<string, unknown>];
   _createServerHandle(address: null, port: null, family: null, fd: number): NativeHandle | Status;
 };
+
+/** The options object that the arguments of `connect` or `listen` stand for. */
+export function optionsOf(args: unknown[]): Record<string, unknown> {
+  return (Array.isArray(args[0]) ? args[0] : privateExports._normalizeArgs(args))[0] ?? {};
+}
+
+/** Makes a handle of libuv's that owns the socket `fd`, which may be a connection or a listener. */
+export function openNativeHandle(fd: number): NativeHandle {
+  return orThrow<NativeHandle>(privateExports._createServerHandle(null, null, null, fd), 'open');
+}
+
+/**
+ * When a response ends, node:http throws away the body of a request that nobody has begun to read. A listener begins in a
+ * tick, which under libuv runs before the parser reaches the end of the body, and under a `JSStream` only afterwards.
+ */
+export function keepRequestBody({ parser }: NodeSocket): void {
+  const request = parser?.incoming;
+  if (!request?.readableLength) return;
+  request._consuming ||= request.readableFlowing || request.listenerCount('readable') > 0;
+}
 
 /** Finds one of Node's private symbols on an object that has it. */
 export function symbolOf(object: object, description: string): symbol | undefined {
@@ -125,6 +157,14 @@ export const JSStream = sample.constructor as new () => JSStream;
 export const OWNER: unique symbol = (owner ?? Symbol()) as never;
 /** The method by which a socket takes a new handle, for each further address of a name. It closes the old one. */
 export const REINITIALIZE: unique symbol = (reinitialize ?? Symbol()) as never;
+
+/** What a socket or a server calls before it is posted to a worker thread, from Node 26 on. */
+export const TRANSFER_LIST = symbolOf(socketPrototype, 'messaging_transfer_list_symbol');
+
+/** A process that has an IPC channel. `send` ends up in `_send`, which is each object's own. */
+export interface Messenger {
+  _send?(message: unknown, handle: unknown, ...rest: unknown[]): boolean;
+}
 
 /** Gives `socket` another handle, as Node itself would. */
 export function replaceHandle(socket: NodeSocket, handle: object): void {

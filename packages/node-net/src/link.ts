@@ -1,4 +1,16 @@
-import { cancelledError, errorCode, nextTick, type Socket, setImmediate, throwLater } from '@anyloop/core';
+import {
+  cancelledError,
+  closeNow,
+  errorCode,
+  handOverNow,
+  LARGEST_COPIED,
+  nextTick,
+  type Socket,
+  sendNow,
+  setImmediate,
+  throwLater,
+  undeliveredBytes,
+} from '@anyloop/core';
 import type { WriteCallback } from './internals.js';
 
 /** The Node stream or handle that a link serves. */
@@ -13,14 +25,15 @@ export interface LinkOwner {
 
 /** A write counts as done while no more than this is queued, as it does for node:net while the kernel has room. */
 const QUEUE_LIMIT = 128 * 1024;
-/** A socket copies a write of up to this many bytes, so the caller may have its buffer back at once. */
-const LARGEST_COPIED = 16 * 1024;
 
+const NO_BYTES = new Uint8Array();
 const resolved = Promise.resolve();
 
 /** Goes up once the ticks of a batch of events have started to run. */
 let batch = 0;
 let isCounting = false;
+/** Input that arrives within a call of the program's has to wait for that call to end. */
+let isHandingOver = false;
 
 function countBatch(): void {
   batch++;
@@ -39,8 +52,6 @@ export class Link {
   /** Bytes given to `write`, whether or not they have left. */
   bytesWritten = 0;
   readonly #owner: LinkOwner;
-  /** Taken at the start, because `startTls` later points the socket's own `close` at the layer above. */
-  readonly #closeSocket: Socket['close'];
   #isClosed = false;
   #referenced = true;
 
@@ -65,7 +76,6 @@ export class Link {
   constructor(socket: Socket, owner: LinkOwner) {
     this.socket = socket;
     this.#owner = owner;
-    this.#closeSocket = socket.close;
   }
 
   get isReading(): boolean {
@@ -75,6 +85,11 @@ export class Link {
   /** Bytes that the kernel has not taken yet. */
   get unsentBytes(): number {
     return this.bytesWritten - this.socket.bytesWritten;
+  }
+
+  /** A number that changes whenever the peer takes bytes, while a write waits for it. */
+  get progress(): number | undefined {
+    return this.#unsent && this.socket.bytesWritten - undeliveredBytes(this.socket);
   }
 
   /** For a socket that others can close, through its loop or its server. A reset is the reader's to report, if any. */
@@ -110,7 +125,7 @@ export class Link {
     const isText = typeof chunk === 'string';
     const length = isText ? Buffer.byteLength(chunk, encoding) : chunk.length;
     if (length === 0 || this.#writeFailure) return;
-    const fits = !this.#unsent && length + this.socket.queuedBytes <= QUEUE_LIMIT;
+    const fits = !this.#unsent && this.#hasRoomFor(length);
     // Text that has as many bytes as characters is ASCII, which is the same in Latin-1, as HTTP's headers are written.
     if (isText && fits && (encoding === 'utf8' || (encoding === 'latin1' && Buffer.byteLength(chunk) === length))) {
       this.bytesWritten += length;
@@ -138,35 +153,49 @@ export class Link {
   /** Sends the end of the stream after what is queued. */
   shutdown(callback: WriteCallback): void {
     this.#holdUntil(this.socket.shutdown()).then(
-      () => setImmediate(callback),
-      (error) => setImmediate(() => callback(isGonePeer(error) ? null : error)),
+      () => nextTick(callback),
+      (error) => nextTick(() => callback(isGonePeer(error) ? null : error)),
     );
   }
 
   /** Sends the writes that were reported as done, and drops the one that was not. Its callback gets an error. */
   close(): void {
     if (this.#isClosed) return;
-    this.abandon();
+    this.#abandon();
+    closeNow(this.socket);
     // Node would not wait for the peer to acknowledge what the kernel has, but only the kernel has Node's bytes.
     if (this.socket.queuedBytes === 0) this.socket.unref();
     else this.socket.ref();
-    this.#closeSocket.call(this.socket).catch(ignore);
   }
 
+  /** Resets the connection, after what the kernel would have had by now under libuv. */
   reset(): void {
-    this.abandon();
+    this.#abandon();
+    sendNow(this.socket);
     void this.socket.reset();
   }
 
-  /** Stops using the socket, and gives the input that the owner has not had. */
-  abandon(): Buffer | undefined {
-    const held = this.#held;
+  /** Gives up the socket for a descriptor and the input that the owner has not had, unless bytes are under way. */
+  handOver(): { fd: number; unread: Buffer } | undefined {
+    if (this.#unsent || this.#isClosed) return undefined;
+    isHandingOver = true;
+    try {
+      const handed = handOverNow(this.socket);
+      if (!handed) return undefined;
+      const unread = Buffer.concat(this.#held ? [this.#held, handed.unread] : [handed.unread]);
+      this.#abandon();
+      return { fd: handed.fd, unread };
+    } finally {
+      isHandingOver = false;
+    }
+  }
+
+  #abandon(): void {
     this.#isClosed = true;
     this.#reading = false;
     this.#held = undefined;
     this.#resume?.();
     if (this.#onWritten) setImmediate(() => this.#written(cancelledError('write')));
-    return held;
   }
 
   #updateHold(): void {
@@ -195,7 +224,7 @@ export class Link {
 
   readonly #take = (chunk: Buffer): Promise<void> | undefined => {
     if (this.#isClosed) return undefined;
-    this.#held = this.#reading && this.#lastBatch !== batch ? this.#deliver(chunk) : chunk;
+    this.#held = this.#reading && this.#lastBatch !== batch && !isHandingOver ? this.#deliver(chunk) : chunk;
     if (!this.#held) return undefined;
     if (this.#reading) setImmediate(this.#catchUp);
     return new Promise((resolve) => {
@@ -223,7 +252,8 @@ export class Link {
     if (this.#isClosed) return;
     if (outcome === 'closed' || errorCode(outcome) === 'ECANCELED') return void this.#lose(undefined);
     this.#outcome = outcome;
-    setImmediate(this.#catchUp);
+    // This is a microtask, so the tick comes after all that the last chunk has set off. A held chunk has its own turn.
+    if (!this.#held) nextTick(this.#catchUp);
   };
 
   readonly #catchUp = (): void => {
@@ -236,7 +266,7 @@ export class Link {
       const resume = this.#resume as () => void;
       // The next chunk must wait for the promises that this one has set off.
       if (!this.#held) void resolved.then(() => nextTick(resume));
-      if (outcome) setImmediate(this.#catchUp);
+      if (outcome && !this.#held) setImmediate(this.#catchUp);
     } else if (outcome) {
       this.#outcome = undefined;
       this.#hasEnded = true;
@@ -264,28 +294,37 @@ export class Link {
 
   readonly #queuedWriteFailed = (error: Error): void => {
     this.#writeFailure ??= error;
-    // A reset is the reader's to report, after the bytes that came before it. So this waits one immediate longer.
+    // A reset is the reader's to report, after the bytes that came before it, so the reader goes first.
     setImmediate(() => this.#onWritten ?? this.#lose(error));
   };
 
   /** Sends or queues as much as there is room for, and gives the rest. */
   #offer(bytes: Uint8Array): Uint8Array | undefined {
     const { socket } = this;
-    const room = QUEUE_LIMIT - socket.queuedBytes;
-    if (bytes.length <= LARGEST_COPIED && bytes.length <= room) return void this.#queue(Buffer.from(bytes));
-    if (socket.queuedBytes > 0) {
-      if (bytes.length > room) return bytes;
-      // It leaves together with what is queued, typically the header that belongs to it.
-      for (let at = 0; at < bytes.length; at += LARGEST_COPIED)
-        this.#queue(Buffer.from(bytes.subarray(at, at + LARGEST_COPIED)));
-      return undefined;
+    // Bytes that can join what is queued, typically the header that belongs to them, leave together with it.
+    const joinsQueue = bytes.length <= LARGEST_COPIED || socket.queuedBytes > 0;
+    const rest = joinsQueue && this.#hasRoomFor(bytes.length) ? bytes : this.#sendAtOnce(bytes);
+    if (!this.#hasRoomFor(rest.length) && rest.length > 0) return rest;
+    // In pieces that the socket copies, so that the caller may have its buffer back.
+    for (let at = 0; at < rest.length; at += LARGEST_COPIED) {
+      this.#queue(rest.length > LARGEST_COPIED ? rest.subarray(at, at + LARGEST_COPIED) : rest);
     }
+    return undefined;
+  }
+
+  #hasRoomFor(length: number): boolean {
+    return this.socket.queuedBytes + length <= QUEUE_LIMIT;
+  }
+
+  /** Gives what the kernel has not taken. */
+  #sendAtOnce(bytes: Uint8Array): Uint8Array {
     try {
-      const count = socket.tryWrite(bytes) ?? 0;
-      return count < bytes.length ? bytes.subarray(count) : undefined;
+      sendNow(this.socket);
+      const count = this.socket.tryWrite(bytes) ?? 0;
+      return count < bytes.length ? bytes.subarray(count) : NO_BYTES;
     } catch (error) {
       this.#writeFailure ??= error as Error;
-      return undefined;
+      return NO_BYTES;
     }
   }
 

@@ -1,5 +1,12 @@
 import { chmodSync, statSync } from 'node:fs';
-import { type Listener, type ServeOptions, type Socket, setImmediate, throwLater } from '@anyloop/core';
+import {
+  type Listener,
+  listenerDescriptor,
+  type ServeOptions,
+  type Socket,
+  setImmediate,
+  throwLater,
+} from '@anyloop/core';
 import type { NodeServer, Status } from './internals.js';
 import { describe, statusOf } from './status.js';
 import { type HandleSettings, StreamHandle } from './stream-handle.js';
@@ -13,13 +20,16 @@ export class ListenerHandle {
   readonly listener: Listener;
   /** A pipe has none, which is how `server.address()` knows to give the path. */
   readonly getsockname: ((out: object) => Status) | undefined;
+  /** Whether a handle of libuv's may take its place. */
+  isMovable: boolean;
   /** Set by the server. */
   onconnection!: (status: Status, handle?: StreamHandle) => void;
   readonly #settings: HandleSettings;
   #referenced = true;
 
   /** Makes itself the handle of `server`, which starts to listen when its `_listen2` is called. */
-  constructor(server: NodeServer, listener: Listener, settings: Omit<HandleSettings, 'isPath'>) {
+  constructor(server: NodeServer, listener: Listener, settings: Omit<HandleSettings, 'isPath'>, isMovable = false) {
+    this.isMovable = isMovable;
     const { address } = listener;
     this.listener = listener;
     this.#settings = { ...settings, isPath: 'path' in address };
@@ -31,6 +41,10 @@ export class ListenerHandle {
   /** Feeds the server, and resolves once the listener is closed and the connections have ended. */
   serve(options: ServeOptions): Promise<void> {
     return this.listener.serve(this.#accept, options);
+  }
+
+  get fd(): number {
+    return listenerDescriptor(this.listener);
   }
 
   listen(): Status {
@@ -62,6 +76,7 @@ export class ListenerHandle {
   }
 
   close(callback?: () => void): void {
+    this.isMovable = false;
     void this.listener.close();
     if (callback) setImmediate(callback);
   }

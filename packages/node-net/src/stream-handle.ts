@@ -1,5 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 import {
+  duplicateDescriptor,
   failureOf,
   type InetAddress,
   type Loop,
@@ -12,10 +13,13 @@ import {
   type BufferedWrite,
   type ConnectRequest,
   JSStream,
+  keepRequestBody,
   type NativeHandle,
   type NodeSocket,
   OWNER,
+  openNativeHandle,
   REINITIALIZE,
+  type ReadCallback,
   replaceHandle,
   type Status,
   socketPrototype,
@@ -59,11 +63,17 @@ export class StreamHandle extends JSStream implements LinkOwner {
   /** Options that came before the connection did. */
   #earlyOptions: SocketOptions | undefined;
   #bytesRead = 0;
-  /** Set once native code takes the input. Until then a chunk goes straight to the socket, which saves a copy. */
-  #nativeReadSize = 0;
+  /** Whether native code may be taking the input. Otherwise a chunk goes straight to the socket, which saves a copy. */
+  #mayBeConsumed = true;
+  /** The size of the socket's own buffer, if it was given one. */
+  #userBufferSize: number | undefined;
+  #onread: ReadCallback | undefined;
+  /** The callback that pushes input to the socket. An agent puts a guard in its place while a connection is idle. */
+  #pushingCallback: ReadCallback | undefined;
   /** A write of native code's that is done, and has not been reported yet. */
   #doneWrite: object | undefined;
-  #unsentAtLastLook = 0;
+  #progress: number | undefined;
+  #typeOfService = 0;
   /** The context of the request that an agent has reused the connection for. */
   #context: AsyncResource | undefined;
 
@@ -88,8 +98,20 @@ export class StreamHandle extends JSStream implements LinkOwner {
   }
 
   get isStreamBase(): boolean {
-    this.#nativeReadSize = READ_SIZE;
+    this.#mayBeConsumed = true;
     return true;
+  }
+
+  override get onread(): ReadCallback | undefined {
+    return this.#onread;
+  }
+
+  /** Input that reaches the socket's callback shows that nothing else consumes it. */
+  override set onread(callback: ReadCallback | undefined) {
+    this.#onread = callback;
+    this.#pushingCallback ??= callback;
+    this.#mayBeConsumed = true;
+    Reflect.set(JSStream.prototype, 'onread', this.#passToSocket, this);
   }
 
   get fd(): number {
@@ -110,13 +132,13 @@ export class StreamHandle extends JSStream implements LinkOwner {
 
   /** Whether a write that waits has got on since this was last asked, which then does not count as silence. */
   hasMoved(): boolean {
-    const before = this.#unsentAtLastLook;
-    this.#unsentAtLastLook = this.writeQueueSize;
-    return this.#unsentAtLastLook > 0 && this.#unsentAtLastLook !== before;
+    const before = this.#progress;
+    this.#progress = this.link?.progress;
+    return this.#progress !== undefined && this.#progress !== before;
   }
 
   override useUserBuffer(buffer: Uint8Array): void {
-    this.#nativeReadSize = buffer.length;
+    this.#userBufferSize = buffer.length;
     super.useUserBuffer(buffer);
   }
 
@@ -157,8 +179,20 @@ export class StreamHandle extends JSStream implements LinkOwner {
     return this.#configure({ noDelay });
   }
 
-  setKeepAlive(enable: boolean, seconds: number): Status {
-    return this.#configure({ keepAlive: enable && (seconds > 0 ? seconds * 1000 : SYSTEM_KEEP_ALIVE) });
+  setKeepAlive(enable: boolean, seconds: number, interval?: number, count?: number): Status {
+    const status = this.#configure({ keepAlive: enable && (seconds > 0 ? seconds * 1000 : SYSTEM_KEEP_ALIVE) });
+    if (interval === undefined && count === undefined) return status;
+    return this.#askNode((native) => native.setKeepAlive?.(enable, seconds, interval, count));
+  }
+
+  setTypeOfService(type: number): Status {
+    if (type === 0 && this.#typeOfService === 0) return 0;
+    this.#typeOfService = type;
+    return this.#askNode((native) => native.setTypeOfService?.(type));
+  }
+
+  getTypeOfService(): number {
+    return this.#typeOfService;
   }
 
   bind(host: string, port = 0): Status {
@@ -185,7 +219,8 @@ export class StreamHandle extends JSStream implements LinkOwner {
       (socket) => {
         if (signal.aborted) socket.close().catch(() => {});
         else this.#adopt(socket);
-        nextTick(() => complete(0));
+        // As in libuv a poll comes first, in which a server of this process accepts the connection.
+        setImmediate(() => setImmediate(() => complete(0)));
       },
       // The loop refuses port 0 as an argument, where Node lets the kernel refuse the connection.
       (error) => setImmediate(() => complete(port === 0 ? failureOf('ECONNREFUSED') : statusOf(error))),
@@ -248,16 +283,16 @@ export class StreamHandle extends JSStream implements LinkOwner {
     return 0;
   }
 
-  /** Marks the handle as closed. In libuv, `callback` comes after the immediates of this pass and the last write's end. */
+  /** Marks the handle as closed. In libuv, `callback` comes after the caller's own immediates and the last write's end. */
   release(callback?: () => void): void {
     this.#isClosed = true;
     this.#stopDialing();
     this.onRelease?.();
-    if (callback) setImmediate(() => setImmediate(callback));
+    if (callback) nextTick(() => setImmediate(callback));
   }
 
   received(chunk: Buffer): Buffer | undefined {
-    if (this.#nativeReadSize > 0) return this.#giveToNative(chunk);
+    if (this.#mayBeConsumed) return this.#giveToNative(chunk);
     if (this.#context) this.#context.runInAsyncScope(this.#push, this, chunk);
     else this.#push(chunk);
     return undefined;
@@ -299,6 +334,20 @@ export class StreamHandle extends JSStream implements LinkOwner {
     }
   }
 
+  /** Lets libuv set an option that a loop has no name for. Node sets it again once a socket has connected. */
+  #askNode(set: (native: NativeHandle) => Status | undefined): Status {
+    if (!this.link || this.fd < 0 || process.platform === 'win32') return 0;
+    const native = openNativeHandle(duplicateDescriptor(this.link.socket));
+    const status = set(native) ?? 0;
+    native.close();
+    return status;
+  }
+
+  #passToSocket(bytes: ArrayBuffer | undefined): unknown {
+    this.#mayBeConsumed = this.#userBufferSize !== undefined || this.#onread !== this.#pushingCallback;
+    return this.#onread?.call(this, bytes);
+  }
+
   #push(chunk: Buffer): void {
     const owner = this.#owner;
     this.#bytesRead += chunk.length;
@@ -313,11 +362,12 @@ export class StreamHandle extends JSStream implements LinkOwner {
     this.#reportDoneWrite();
     let rest: Buffer | undefined = chunk;
     while (rest && this.link?.isReading) {
-      const size = this.#nativeReadSize;
+      const size = this.#userBufferSize ?? READ_SIZE;
       const piece: Buffer = rest.length > size ? rest.subarray(0, size) : rest;
       rest = piece === rest ? undefined : rest.subarray(size);
       this.#bytesRead += piece.length;
       this.readBuffer(piece);
+      keepRequestBody(this.#owner);
       // HTTP/2 has just answered, and has queued ticks whose listeners may want to write more.
       this.#reportDoneWrite();
     }
@@ -334,7 +384,7 @@ export class StreamHandle extends JSStream implements LinkOwner {
 /** A socket's own writes. Through the `JSStream` each would be copied, and none could finish at once. */
 function writeDirectly(this: NodeSocket, many: boolean, data: unknown, encoding: BufferEncoding, done: WriteCallback) {
   const handle = this._handle;
-  const link = handle instanceof StreamHandle && !this.connecting && handle.link;
+  const link = handle instanceof StreamHandle && !this.connecting && !handle.isClosing() && handle.link;
   if (!link) return socketPrototype._writeGeneric.call(this, many, data, encoding, done);
   this._pendingData = null;
   this._pendingEncoding = '';

@@ -4,7 +4,7 @@ import { Socket as NetSocket, type SocketConnectOpts } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { TLSSocket } from 'node:tls';
 import { type Loop, unsupportedError } from '@anyloop/core';
-import { missingInternal, StreamHandle } from '@anyloop/node-net';
+import { lookupOn, missingInternal, StreamHandle } from '@anyloop/node-net';
 import { defaultLoop } from 'anyloop';
 import { callerFile } from './caller.js';
 import { SocketStream } from './socket-stream.js';
@@ -85,20 +85,20 @@ export class Agent extends BaseAgent {
   }
 
   override createConnection(options: ConnectionOptions): Duplex {
-    const socket = this.#newSocket(options);
+    const loop = this.#loop ?? defaultLoop();
+    const socket = this.#newSocket(loop, options);
     // Wrapped first, so that TLS options that Node refuses leave no connection behind.
     const stream = options[SECURE] ? this.#encrypt(socket, options) : socket;
     if (options.timeout) stream.setTimeout(options.timeout);
-    (socket as NetSocket).connect(options as SocketConnectOpts);
+    // Only the loop knows the names of a simulated network.
+    const lookup = options.lookup ?? (loop.capabilities.realHost ? undefined : lookupOn(loop));
+    (socket as NetSocket).connect({ ...options, lookup } as SocketConnectOpts);
     if (options.keepAlive) socket.setKeepAlive(true, options.keepAliveInitialDelay);
     return stream;
   }
 
-  #newSocket(options: ConnectionOptions): NetSocket | SocketStream {
-    const loop = this.#loop ?? defaultLoop();
-    // A `net.Socket` would ask the real system for the address of a simulated host.
-    if (missingInternal || !loop.capabilities.realHost)
-      return new SocketStream({ loop, autoDestroy: !options[SECURE] });
+  #newSocket(loop: Loop, options: ConnectionOptions): NetSocket | SocketStream {
+    if (missingInternal) return new SocketStream({ loop, autoDestroy: !options[SECURE] });
     const handle = new StreamHandle({ loop, isPath: Boolean(options.path), noDelay: false, isShared: true });
     const own = options[SECURE] ? { onread: undefined, signal: undefined } : undefined;
     return new NetSocket({ ...options, ...own, handle, manualStart: true } as object);

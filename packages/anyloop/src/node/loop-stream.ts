@@ -1,5 +1,5 @@
 import { Duplex } from 'node:stream';
-import { nextTick, type Socket } from '@anyloop/core';
+import { checkSocket, nextTick, type Socket } from '@anyloop/core';
 import { type BufferedWrite, Link, type WriteCallback } from '@anyloop/node-net';
 import { callerFile } from './caller.js';
 
@@ -16,7 +16,7 @@ export interface StreamOptions {
 const NODE_WRAPPER = 'node:internal/js_stream_socket';
 
 /** The bytes and the lifetime of a `Socket`, as a Node stream. */
-export abstract class LoopStream extends Duplex {
+export class LoopStream extends Duplex {
   protected transport: Socket | undefined;
   #link: Link | undefined;
   #wantsData = false;
@@ -69,29 +69,21 @@ export abstract class LoopStream extends Duplex {
     return super.once(event, listener);
   }
 
-  /** Bytes have moved. */
-  protected abstract active(): void;
-
   /** Starts to use `socket`. */
   protected bind(socket: Socket): void {
+    checkSocket(socket);
     this.transport = socket;
     this.#link = new Link(socket, {
       received: (chunk) => {
-        this.active();
         this.#wantsData = false;
-        if (!this.offer(chunk) && !this.#wantsData) this.#link?.stopReading();
+        if (!this.push(chunk) && !this.#wantsData) this.#link?.stopReading();
         return undefined;
       },
       inputEnded: () => {
-        this.releaseInput();
         this.push(null);
         this.read(0);
       },
-      lost: (error) => {
-        this.releaseInput();
-        if (error) this.destroy(error);
-        else this.socketClosed();
-      },
+      lost: (error) => this.destroy(error),
     });
     this.#link.watchForClosing();
     this.#link.setReferenced(this.#referenced);
@@ -128,36 +120,9 @@ export abstract class LoopStream extends Duplex {
     nextTick(() => this.emit('close', error !== null));
   }
 
-  /** Someone else has closed the socket. */
-  protected socketClosed(): void {
-    this.destroy();
-  }
-
-  /** Hands on a chunk that has arrived, and says whether more is welcome. */
-  protected offer(chunk: Buffer): boolean {
-    return this.push(chunk);
-  }
-
-  /** Hands on whatever `offer` has held back. It comes before the end of the stream, and before a failure. */
-  protected releaseInput(): void {}
-
-  /** Sends `chunk` if it is small and no write is waiting, and says whether it did. */
-  protected sendAtOnce(chunk: Buffer): boolean {
-    const link = this.#link;
-    if (!link || this.writableLength > 0 || !this.writable) return false;
-    if (link.socket.queuedBytes + chunk.length >= 16_384) return false;
-    link.write(chunk);
-    this.active();
-    return true;
-  }
-
   #finishWrite(link: Link, callback: WriteCallback): void {
-    this.active();
-    if (link.isWriteDone) return void callback();
-    link.whenWritten((error) => {
-      this.active();
-      callback(error);
-    });
+    if (link.isWriteDone) callback();
+    else link.whenWritten(callback);
   }
 
   #wait(writes: BufferedWrite[], retry: () => void, callback: WriteCallback): void {

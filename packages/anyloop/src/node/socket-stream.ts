@@ -2,18 +2,19 @@ import type { AddressInfo } from 'node:net';
 import {
   type Address,
   argumentError,
+  checkSocket,
   type InetAddress,
   type Loop,
   nextTick,
   type Socket,
   type SocketOptions,
   systemError,
+  throwLater,
+  watchIdle,
 } from '@anyloop/core';
 import { toAddressInfo } from '@anyloop/node-net';
 import { defaultLoop } from 'anyloop';
-import { checkSocket } from './checks.js';
 import { type DialOptions, dial } from './dial.js';
-import { IdleTimer } from './idle-timer.js';
 import { LoopStream, type StreamOptions } from './loop-stream.js';
 
 /** What `new SocketStream` takes. */
@@ -38,15 +39,14 @@ export class SocketStream extends LoopStream {
   timeout: number | undefined;
   readonly #loop: Loop | undefined;
   #dialing: AbortController | undefined;
-  #idle: IdleTimer | undefined;
-  #sentAtLastRing = -1;
+  #stopTimeout: (() => void) | undefined;
   /** Settings that came before the socket did. */
   #earlySettings: SocketOptions | undefined;
 
   constructor(options: SocketStreamOptions = {}) {
     super(options);
     this.#loop = options.loop;
-    if (options.socket) this.bind(checkSocket(options.socket));
+    if (options.socket) this.bind(options.socket);
     if (options.paused) this.pause();
     else this.read(0);
   }
@@ -124,8 +124,7 @@ export class SocketStream extends LoopStream {
     if (!(ms >= 0 && ms < Infinity)) throw argumentError('ERR_OUT_OF_RANGE', 'ms', 'finite and at least 0', ms);
     if (this.destroyed) return this;
     this.timeout = ms;
-    this.#idle ??= new IdleTimer(() => this.#timedOut());
-    this.#idle.set(ms);
+    this.#startTimeout();
     if (listener) this[ms === 0 ? 'removeListener' : 'once']('timeout', listener);
     return this;
   }
@@ -149,12 +148,8 @@ export class SocketStream extends LoopStream {
   override _destroy(error: Error | null, callback: (error?: Error | null) => void): void {
     this.connecting = false;
     this.#dialing?.abort();
-    this.#idle?.close();
+    this.#stopTimeout?.();
     super._destroy(error, callback);
-  }
-
-  protected active(): void {
-    this.#idle?.touch();
   }
 
   #connected(socket: Socket): void {
@@ -163,7 +158,7 @@ export class SocketStream extends LoopStream {
     this.#dialing = undefined;
     this.bind(socket);
     if (this.#earlySettings) this.#configure(this.#earlySettings);
-    this.active();
+    this.#startTimeout();
     this.emit('connect');
     this.emit('ready');
   }
@@ -179,17 +174,27 @@ export class SocketStream extends LoopStream {
     return this;
   }
 
-  #timedOut(): void {
-    // One large write that a slow peer is still taking is not silence.
-    const sent = this.transport?.bytesWritten ?? 0;
-    const moving = this.writableLength > 0 && sent !== this.#sentAtLastRing;
-    this.#sentAtLastRing = sent;
-    if (moving) this.active();
-    else this.emit('timeout');
+  #startTimeout(): void {
+    this.#stopTimeout?.();
+    this.#stopTimeout = undefined;
+    if (!this.timeout) return;
+    const ring = () => {
+      try {
+        this.emit('timeout');
+      } catch (error) {
+        throwLater(error);
+      }
+    };
+    if (this.transport) this.#stopTimeout = watchIdle(this.transport, this.timeout, ring);
+    else {
+      const timer = (this.#loop ?? defaultLoop()).timer(this.timeout, ring).unref();
+      this.#stopTimeout = () => timer.close();
+    }
   }
 }
 
 /** Takes over `socket` as a `Duplex` that can stand in for a `net.Socket`. Destroying the stream closes the socket. */
 export function toDuplex(socket: Socket, options: StreamOptions = {}): SocketStream {
-  return new SocketStream({ ...options, socket: checkSocket(socket) });
+  checkSocket(socket);
+  return new SocketStream({ ...options, socket });
 }

@@ -1,6 +1,5 @@
 import { type ReadableByteStreamController, ReadableStream, WritableStream } from 'node:stream/web';
-import type { Socket } from '@anyloop/core';
-import { checkSocket } from './checks.js';
+import { checkSocket, type Socket } from '@anyloop/core';
 
 /** A socket's two directions, in the shape that `pipeThrough` takes. */
 export interface WebStreams {

@@ -60,12 +60,23 @@ export async function collect(source: AsyncIterable<Uint8Array>): Promise<Buffer
 export const text = async (source: AsyncIterable<Uint8Array>) => (await collect(source)).toString();
 
 /** Runs a program to its end, and gives what it printed. */
-export async function run(command: string, args: string[], env: NodeJS.ProcessEnv = {}): Promise<string> {
-  const options = { env: { ...process.env, ...env }, cwd: import.meta.dirname, timeout: 30_000 };
+export async function run(
+  command: string,
+  args: string[],
+  env: NodeJS.ProcessEnv = {},
+  timeout = 30_000,
+): Promise<string> {
+  const options = { env: { ...process.env, ...env }, cwd: import.meta.dirname, timeout };
   return (await promisify(execFile)(command, args, options)).stdout;
 }
 
 /** Runs an ES module in a process of its own, which has to exit by itself. */
 export function runScript(backend: BackendName, source: string): Promise<string> {
   return run(process.execPath, ['--input-type=module', '--eval', source], { ANYLOOP_BACKEND: backend });
+}
+
+/** The same, under `anyloop/register`. */
+export function runRegistered(backend: BackendName, source: string): Promise<string> {
+  const flags = ['--import', 'anyloop/register', '--input-type=module', '--eval'];
+  return run(process.execPath, [...flags, source], { ANYLOOP_BACKEND: backend });
 }
