@@ -33,3 +33,11 @@ test.runIf(process.platform === 'linux').each([[[]], [['parser']], [['log']]])(
     });
   },
 );
+
+test('a retry in plain node:http is found to charge twice, and an idempotency key cures it', () => {
+  const found = run('retry.mjs', [], { ANYLOOP_TIMELINE: '1' });
+  expect(found.stderr).toContain('Ada was charged 2 times.');
+  const seed = /ANYLOOP_SEED=(\d+)/.exec(found.stderr)?.[1] as string;
+  expect(run('retry.mjs', [], { ANYLOOP_TIMELINE: '1', ANYLOOP_SEED: seed }).stderr).toBe(found.stderr);
+  expect(run('retry.mjs', ['with-key'])).toMatchObject({ status: 0, stdout: 'Survived 200 seeds.\n' });
+});

@@ -76,10 +76,15 @@ export function createLoop(config: Config = {}): Loop {
   }
 }
 
+/** Inside `sim.run`, the simulator keeps a function here that gives the host's loop. */
+const SIMULATED_LOOP = Symbol.for('anyloop.simulatedLoop');
+
 let shared: Loop | undefined;
 
 /** This thread's loop for libraries to share. It uses the `auto` backend, and cannot be closed. */
 export function defaultLoop(): Loop {
+  const simulated = (globalThis as { [SIMULATED_LOOP]?: () => Loop | undefined })[SIMULATED_LOOP]?.();
+  if (simulated) return simulated;
   shared ??= openChosen({}, { shared: true });
   return shared;
 }

@@ -82,6 +82,11 @@ export interface Sim {
   address(name: string): string;
   /** Runs `task` on the host's loop in the background. If it rejects, the run fails. */
   spawn(name: string, task: (loop: Loop) => unknown): void;
+  /**
+   * Runs `task` as a Node program on the host, and gives its result. For it and all that it starts, node:net, TLS,
+   * `dns.lookup`, timers, clocks and `Math.random` are the simulation's.
+   */
+  run<T>(name: string, task: (loop: Loop) => T | PromiseLike<T>): Promise<T>;
 
   /** Cuts two hosts apart, and gives the function that heals the cut. TCP bytes wait for that; datagrams are lost. */
   partition(a: string, b: string): () => void;

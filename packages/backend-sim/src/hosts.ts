@@ -8,7 +8,8 @@ import { Network } from './net/network.js';
 import type { Settings } from './options.js';
 import { unknownHostError, type Waiting } from './report.js';
 
-interface Boot {
+/** A host's life from one boot to the next crash. */
+export interface Boot {
   loop: Loop;
   process: Process;
 }
@@ -41,15 +42,15 @@ export class Hosts {
     return machine;
   }
 
-  /** The machine's running loop, or else a new one. */
-  loop(machine: Machine): Loop {
+  /** The machine's present boot, or else a new one. */
+  boot(machine: Machine): Boot {
     const boots = this.#boots.get(machine) ?? [];
     const latest = boots.at(-1);
-    if (latest?.process.isAlive) return latest.loop;
+    if (latest?.process.isAlive) return latest;
     const process = new Process(machine);
-    const loop = openLoop(backendFor(() => process));
-    this.#boots.set(machine, [...boots, { loop, process }]);
-    return loop;
+    const boot = { loop: openLoop(backendFor(() => process)), process };
+    this.#boots.set(machine, [...boots, boot]);
+    return boot;
   }
 
   /** What the loops wait for, the crashed ones too: a test that waits for one of those is stuck. */

@@ -36,8 +36,8 @@ export function deadlockError(loops: Waiting[]): Error {
     'ERR_SIM_DEADLOCK',
     'Deadlock: the test has not finished, and nothing more can happen in the simulation.',
     describeWaiting(loops),
-    'If the test waits for something real, such as setTimeout, AbortSignal.timeout or node:fs, use loop.sleep or',
-    'a timeout option instead, or wrap the wait in sim.real().',
+    'If the test waits for something real, such as setTimeout, AbortSignal.timeout or node:fs, do that inside',
+    'sim.run(), use loop.sleep or a timeout option instead, or wrap the wait in sim.real().',
   );
 }
 

@@ -2,6 +2,8 @@ import { whenQuiet } from './engine/pump.js';
 import { World } from './engine/world.js';
 import { Hosts } from './hosts.js';
 import type { Settings } from './options.js';
+import { outsidePrograms } from './programs/program.js';
+import { Programs } from './programs/programs.js';
 import { asFailure, deadlockError, endlessError, timeLimitError } from './report.js';
 
 /** Where a run without a time limit is taken to be stuck. A heartbeat alone would keep it going for ever. */
@@ -19,6 +21,7 @@ process.on('uncaughtExceptionMonitor', (error: unknown) => {
 export class Run {
   readonly world: World;
   readonly hosts: Hosts;
+  #programs: Programs | undefined;
   #turns = 0;
   #realWaits = 0;
   #isPaused = false;
@@ -42,7 +45,7 @@ export class Run {
           resolve(result);
         }),
       );
-      whenQuiet(this.#step);
+      this.#queueStep();
     });
   }
 
@@ -55,13 +58,19 @@ export class Run {
     }
   }
 
+  /** What `sim.run` has started. */
+  programs(): Programs {
+    this.#programs ??= new Programs(this.settings.seed, (error) => this.#fail(error));
+    return this.#programs;
+  }
+
   /** Stops time until `work` has settled. Its outcome is delivered in a turn, so how long it took has no effect. */
   real<T>(work: PromiseLike<T>): Promise<T> {
     const outcome = Promise.resolve(work);
     const resume = () => {
       if (--this.#realWaits > 0 || !this.#isPaused) return;
       this.#isPaused = false;
-      whenQuiet(this.#step);
+      this.#queueStep();
     };
     this.#realWaits++;
     outcome.then(resume, resume);
@@ -69,14 +78,21 @@ export class Run {
     return new Promise((resolve) => scheduler.turnAt(scheduler.now, () => resolve(outcome)));
   }
 
+  readonly #queueStep = (): void => {
+    const programs = this.#programs;
+    // A step must not run as the program that happened to ask for it.
+    outsidePrograms(() => (programs ? programs.whenQuiet(() => whenQuiet(this.#step)) : whenQuiet(this.#step)));
+  };
+
   readonly #step = (): void => {
     this.#isPaused = this.#realWaits > 0;
     if (this.#isOver || this.#isPaused) return;
     latest = this;
-    whenQuiet(this.#step);
     const { timeLimit } = this.settings;
     try {
       if (timeLimit === undefined && this.#turns++ === MAX_TURNS) throw endlessError(MAX_TURNS, this.hosts.waiting());
+      if (this.#programs?.realWork.takeTurn(this.#queueStep)) return;
+      this.#queueStep();
       const progress = this.world.scheduler.advance(timeLimit ?? Infinity);
       if (progress === 'idle') throw deadlockError(this.hosts.waiting());
       if (progress === 'late') throw timeLimitError(this.world.scheduler.now, this.hosts.waiting());
@@ -93,6 +109,7 @@ export class Run {
 
   #end(): void {
     this.#isOver = true;
+    this.#programs?.end();
     this.hosts.halt();
     if (latest === this) latest = undefined;
   }

@@ -43,7 +43,7 @@ export function createSim(run: Run): Sim {
 
   return {
     seed: settings.seed,
-    host: (name) => hosts.loop(hosts.machine(name)),
+    host: (name) => hosts.boot(hosts.machine(name)).loop,
     address: (name) => hosts.machine(name).address,
 
     backend(name) {
@@ -53,8 +53,13 @@ export function createSim(run: Run): Sim {
 
     spawn(name, task) {
       checkFunction('task', task);
-      const loop = hosts.loop(hosts.machine(name));
+      const { loop } = hosts.boot(hosts.machine(name));
       run.supervise(() => task(loop));
+    },
+
+    async run(name, task) {
+      checkFunction('task', task);
+      return run.programs().start(hosts.boot(hosts.machine(name)), task);
     },
 
     partition(a, b) {

@@ -3,8 +3,16 @@ import type { Random } from './random.js';
 /** The resolution of virtual time in milliseconds. A power of two keeps sums and differences of times exact. */
 export const TICK = 1 / 1024;
 
+/** Appointments that are ordered by chance have ranks below this. */
+const CHANCE_RANKS = 2 ** 30;
+/** When nothing but chores has happened for this many milliseconds, and nothing else is due, they count as no progress. */
+const LONGEST_BACKGROUND = 3_600_000;
+
 /** Something that will happen. */
 export class Appointment {
+  /** Whether it is a chore that goes on for ever and that nobody waits for, such as an unreferenced interval. */
+  isBackground: (() => boolean) | undefined = undefined;
+
   constructor(
     readonly time: number,
     /** Orders appointments that have the same time. */
@@ -31,6 +39,8 @@ export class Scheduler {
   now = 0;
   readonly #heap: Appointment[] = [];
   readonly #random: Random;
+  #lastRank = CHANCE_RANKS;
+  #lastForeground = 0;
 
   constructor(random: Random) {
     this.#random = random;
@@ -46,10 +56,16 @@ export class Scheduler {
     return this.#add(time, true, action);
   }
 
+  /** As `turnAt`, but after every earlier such call for the same time, as with Node's timers. It draws no chance. */
+  turnInOrder(time: number, action: () => void, isBackground: () => boolean): Appointment {
+    return Object.assign(this.#add(time, true, action, ++this.#lastRank), { isBackground });
+  }
+
   /** Keeps appointments up to and including the next turn, unless there is none or it lies beyond `limit`. */
   advance(limit: number): Progress {
     for (let next = this.#take(); next; next = this.#take()) {
       if (!next.action) continue;
+      if (this.#isFutile(next)) return 'idle';
       if (next.time > limit) {
         this.now = limit;
         return 'late';
@@ -61,9 +77,24 @@ export class Scheduler {
     return 'idle';
   }
 
-  #add(time: number, isTurn: boolean, action: () => void): Appointment {
+  #isFutile(next: Appointment): boolean {
+    const isBackground = next.isBackground?.();
+    if (isBackground && next.time - this.#lastForeground < LONGEST_BACKGROUND) return false;
+    // A chore that is seldom due still gets its turn once.
+    const hasHadTurns = this.now > this.#lastForeground;
+    if (isBackground && !hasHadTurns) return false;
+    this.#lastForeground = next.time;
+    return Boolean(isBackground) && this.#heap.every((each) => !each.action || each.isBackground?.());
+  }
+
+  #add(
+    time: number,
+    isTurn: boolean,
+    action: () => void,
+    rank = this.#random.integer(0, CHANCE_RANKS - 1),
+  ): Appointment {
     const onTick = Math.max(this.now, Math.ceil(time / TICK) * TICK);
-    const added = new Appointment(onTick, this.#random.integer(0, 2 ** 30 - 1), isTurn, action);
+    const added = new Appointment(onTick, rank, isTurn, action);
     const heap = this.#heap;
     let index = heap.length;
     while (index > 0) {

@@ -2,6 +2,7 @@ import {
   type AcceptChannel,
   type AcceptEvents,
   type Address,
+  type Awaitable,
   type Channel,
   type Connected,
   type Failure,
@@ -86,9 +87,10 @@ export class SimProactor implements Proactor {
     this.#parts = { process, system, completions: new Completions(process, port) };
   }
 
-  async listen(address: Address, settings: ListenSettings): Promise<AcceptChannel | Failure> {
-    const result = await this.#parts.system.listen(address, settings);
-    return result < 0 ? result : new SimAcceptChannel(this.#parts, result);
+  listen(address: Address, settings: ListenSettings): Awaitable<AcceptChannel | Failure> {
+    const finish = (result: number) => (result < 0 ? result : new SimAcceptChannel(this.#parts, result));
+    const opening = this.#parts.system.listen(address, settings);
+    return typeof opening === 'number' ? finish(opening) : opening.then(finish);
   }
 
   connect(
