@@ -86,8 +86,9 @@ export class RingFiles extends PosixFiles {
 
   override open(path: string, flags: number, mode: number, done: Done): void {
     super.open(path, flags, mode, (file, refusal) => {
-      // The ring takes O_NONBLOCK at its word, and would answer EAGAIN where the disk is needed.
-      if (file >= 0 && (flags & constants.O_NONBLOCK) === 0) {
+      // The ring takes O_NONBLOCK at its word, and would answer EAGAIN where the disk is needed. And it ignores
+      // the position of a read or write on a FIFO, which must fail with ESPIPE.
+      if (file >= 0 && (flags & constants.O_NONBLOCK) === 0 && this.hasPositions(file)) {
         this.ring ??= this.openRing();
         this.onRing.add(file);
       }

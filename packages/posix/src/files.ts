@@ -95,6 +95,12 @@ export class PosixFiles extends ThreadPoolFiles {
     return this.tryRead(file, bytes, start, length, position);
   }
 
+  /** Whether the file can be read and written at a position, as a FIFO cannot. An empty read finds out without I/O. */
+  protected hasPositions(file: Handle): boolean {
+    const { readAt } = this.posix as Partial<LinuxFileCalls>;
+    return readAt?.(file, new Uint8Array(0), 0, 0, 0, true) !== failureOf('ESPIPE');
+  }
+
   override close(file: Handle, done: Done): void {
     this.refusing.delete(file);
     writable.delete(file);

@@ -63,6 +63,8 @@ export class TcpChannel extends OverlappedChannel implements Channel {
   /** Data was there already at the last wait, so the next batches fetch without one, until they find nothing. */
   private busy = false;
   private bytesSent = 0;
+  /** A wait for data has failed with a reset. Wine tells only one call of it, and the next read sees a clean end. */
+  private waitSawReset = false;
 
   constructor(
     port: CompletionPort,
@@ -80,7 +82,7 @@ export class TcpChannel extends OverlappedChannel implements Channel {
   }
 
   takeFailure(): Failure | 0 {
-    return addon.wasReset(this.handle) ? RESET : 0;
+    return this.waitSawReset || addon.wasReset(this.handle) ? RESET : 0;
   }
 
   send(bytes: Uint8Array, start: number, length: number): Result {
@@ -143,7 +145,10 @@ export class TcpChannel extends OverlappedChannel implements Channel {
         this.busy = result !== addon.PENDING;
         return result;
       },
-      (result) => this.fetch(portable(result)),
+      (result) => {
+        this.waitSawReset ||= portable(result) === RESET;
+        this.fetch(portable(result));
+      },
     );
   }
 }
