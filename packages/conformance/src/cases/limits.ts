@@ -78,6 +78,23 @@ export const limits = streamSuite('limits', (it) => {
     });
   }
 
+  it('a parser that peeks at everything before each request still slows a flood', async (t) => {
+    const [client, server] = await t.tcp();
+    flood(client);
+    const chunks = server[Symbol.asyncIterator]();
+    for (let consumed = 0; consumed < 60 * REQUEST_SIZE; ) {
+      for (const wanted of [0, REQUEST_SIZE]) {
+        const chunk: Buffer = (await chunks.next()).value;
+        server.unread(chunk.subarray(wanted));
+        consumed += Math.min(wanted, chunk.length);
+        await t.loop.sleep(0);
+      }
+      // Giving everything back may be a request for more, which is worth one delivery.
+      assertBounded(t, server.bytesRead - consumed - 256 * KIB);
+    }
+    await Promise.all([client.reset(), server.reset()]);
+  });
+
   it('many peers that flood after one small message cannot multiply the read-ahead', async (t) => {
     const pairs = await Promise.all(Array.from({ length: 24 }, () => t.tcp()));
     await Promise.all(pairs.map(([client, server]) => Promise.all([client.write('.'), readExactly(server, 1)])));

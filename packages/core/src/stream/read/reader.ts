@@ -14,6 +14,8 @@ import { Inbox } from './inbox.js';
 
 /** Receiving stops once this much waits in the inbox, so that a slow reader slows its peer. */
 export const HIGH_WATER_MARK = 64 * 1024;
+/** The size of the largest delivery, so that a parser which is gathering a long message is hardly slowed. */
+const BYTES_PER_FULL_RETURN = 256 * 1024;
 
 /** What the read side needs of its stream. */
 export interface ReaderHost {
@@ -48,6 +50,8 @@ export class Reader implements Task {
   private suspension: (() => void) | undefined = undefined;
   /** The position in the stream to which the last `unread` went back. */
   private unreadTo = -1;
+  /** How often in a row everything was taken and put back to that position. */
+  private fullReturns = 0;
 
   constructor(private readonly stream: ReaderHost) {}
 
@@ -151,9 +155,11 @@ export class Reader implements Task {
     this.inbox ??= new Inbox();
     this.inbox.prepend(bytes);
     // A parser that has seen everything and could use none of it needs more to arrive, however full the inbox is.
-    // One that is getting on does not, and a peer that sends faster than it parses must be held back.
+    // One that is getting on does not, and a peer that sends faster than it parses must be held back. A parser may
+    // also just be peeking, so each such return is worth only so much, and using any byte cancels them all.
     const position = this.stream.bytesRead - this.inbox.size;
-    if (hadTakenAll && position === this.unreadTo) this.startReceiving();
+    this.fullReturns = position === this.unreadTo ? this.fullReturns + Number(hadTakenAll) : 0;
+    if (hadTakenAll && this.inbox.size <= this.fullReturns * BYTES_PER_FULL_RETURN) this.startReceiving();
     else if (this.inbox.size >= HIGH_WATER_MARK) this.stopReceiving();
     this.unreadTo = position;
     if (this.consumer) this.resume();
