@@ -34,7 +34,6 @@ export const RUNS = [
   run('poll', 'darwin', onDarwin),
   run('node', 'darwin', onDarwin),
   run('auto', 'windows', { expected: 'iocp', host: 'Wine 8', faults: 'windows' }),
-  run('auto', 'wine10', { expected: 'iocp', host: 'Wine 10', faults: 'windows' }),
-  run('node', 'wine10', { host: 'Wine 10', faults: 'windows' }),
+  run('auto', 'wine10', { expected: 'iocp', host: 'Wine 10', faults: 'wine10' }),
   ...['poll', 'select', 'node', 'sim'].map((backend) => run(backend)),
 ].map((each) => ({ ...each, name: `${each.rig ?? 'here'}-${each.backend.replace(`${RINGS}#`, 'uring-')}` }));

@@ -74,7 +74,11 @@ export function createKeepAlive(): { ref(): unknown; unref(): unknown } {
   return timeout;
 }
 
-const waiterThreads = new Set<() => void>();
+// A backend may have been given another copy of this package than its loop, so all the copies share one set.
+const WAITER_THREADS = Symbol.for('anyloop.waiterThreads');
+const shared = globalThis as { [WAITER_THREADS]?: Set<() => void> };
+shared[WAITER_THREADS] ??= new Set();
+const waiterThreads = shared[WAITER_THREADS];
 
 /**
  * For a backend that is woken by a thread of its own, which may be slower to run than a timeout is to fire. `deliver`
