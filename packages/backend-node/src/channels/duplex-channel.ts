@@ -84,7 +84,7 @@ export class DuplexChannel<Inner extends Duplex = Duplex> implements Channel, Ta
   send(bytes: Uint8Array, start: number, length: number): Result {
     if (this.failure || !this.inner.writable) return this.failure || BROKEN_PIPE;
     const count = Math.min(length, LARGEST_SEND);
-    this.writing = !this.write(bytes.subarray(start, start + count));
+    this.writing = !this.write(bytes, start, count);
     if (this.inner.errored) this.onError(this.inner.errored);
     if (this.failure || !this.writing) return this.failure || count;
     this.#answer = count;
@@ -150,9 +150,9 @@ export class DuplexChannel<Inner extends Duplex = Duplex> implements Channel, Ta
     this.#dispatcher.schedule(this);
   }
 
-  /** Gives the stream a copy of `bytes`, and says whether it is done with them. If not, `onWritten` must follow. */
-  protected write(bytes: Uint8Array): boolean {
-    this.inner.write(Buffer.from(bytes), this.onWritten);
+  /** Gives the stream a copy of the bytes, and says whether it is done with them. If not, `onWritten` must follow. */
+  protected write(bytes: Uint8Array, start: number, length: number): boolean {
+    this.inner.write(Buffer.from(bytes.subarray(start, start + length)), this.onWritten);
     return this.inner.writableLength === 0;
   }
 

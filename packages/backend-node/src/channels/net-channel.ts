@@ -1,5 +1,13 @@
 import type { Socket } from 'node:net';
-import { type Address, type Failure, failureOf, giveAway, type Result, type StreamSettings } from '@anyloop/core';
+import {
+  type Address,
+  copyBytes,
+  type Failure,
+  failureOf,
+  giveAway,
+  type Result,
+  type StreamSettings,
+} from '@anyloop/core';
 import { DuplexChannel, LARGEST_SEND } from './duplex-channel.js';
 
 const NOTHING = Buffer.alloc(0);
@@ -50,14 +58,14 @@ export class NetChannel extends DuplexChannel<Socket> {
   }
 
   /** A callback costs a tick, so it is asked for only when the kernel has left some of the bytes to Node. */
-  protected override write(bytes: Uint8Array): boolean {
+  protected override write(bytes: Uint8Array, start: number, length: number): boolean {
     const socket = this.inner;
-    const staged = bytes.length >= POOLED_SIZE;
+    const staged = length >= POOLED_SIZE;
     if (staged) staging ??= Buffer.allocUnsafeSlow(LARGEST_SEND);
-    const copy = staged ? (staging as Buffer).subarray(0, bytes.length) : Buffer.allocUnsafe(bytes.length);
-    copy.set(bytes);
+    const copy = staged ? (staging as Buffer).subarray(0, length) : Buffer.allocUnsafe(length);
+    copyBytes(bytes, start, length, copy, 0);
     socket.write(copy);
-    if (socket.errored || socket.writableLength === 0) return true;
+    if (socket.writableLength === 0 || socket.errored) return true;
     if (staged) staging = undefined;
     socket.write(NOTHING, this.onWritten);
     return false;

@@ -5,7 +5,7 @@ import type { LoopResource } from '../../engine/resource.js';
 import { detachedError, systemError } from '../../errors.js';
 import { BLOCK_SIZE } from '../../outbox.js';
 import type { Task } from '../../seam/backend.js';
-import { type Channel, IN_FLIGHT } from '../../seam/channel.js';
+import { type Channel, IN_FLIGHT, LARGEST_COPIED } from '../../seam/channel.js';
 import { type Failure, type Result, WOULD_BLOCK } from '../../seam/errno.js';
 import { Entry, type Job, NO_BYTES, WriteWait } from './entry.js';
 import { WriteQueue } from './queue.js';
@@ -150,11 +150,11 @@ export class Writer extends WriteQueue implements Task {
     if (length === 0) return 0;
     if (!channel.trySend) {
       // The queue stands in for the kernel's buffer, and a failure shows at the next call.
-      const copy = Buffer.from(bytes.subarray(0, BLOCK_SIZE));
-      this.pacedBytes = copy.length;
-      this.reportedWritten = stream.bytesWritten + copy.length;
-      this.write(copy, copy.length, undefined);
-      return copy.length;
+      const count = Math.min(length, BLOCK_SIZE);
+      this.pacedBytes = count;
+      this.reportedWritten = stream.bytesWritten + count;
+      this.write(count <= LARGEST_COPIED ? bytes : Buffer.from(bytes.subarray(0, count)), count, undefined);
+      return count;
     }
     const result = channel.trySend(bytes, length);
     if (result === WOULD_BLOCK) return null;
