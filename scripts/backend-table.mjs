@@ -71,7 +71,8 @@ if (chosen.length === 0) {
 mkdirSync(REPORTS, { recursive: true });
 // The slowest go first, so that the cores finish together.
 const due = chosen.filter((run) => !hasPassed(run)).sort((a, b) => b.timeout - a.timeout);
-await pLimit(availableParallelism()).map(due, runKit);
+// A run spends about half its time waiting.
+await pLimit(2 * availableParallelism()).map(due, runKit);
 
 const missing = runs.filter((run) => !hasPassed(run));
 if (missing.length === 0) {
