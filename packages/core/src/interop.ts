@@ -42,6 +42,11 @@ export function closeNow(socket: Socket): void {
   stream.giveUpChannel('close');
 }
 
+/** Lets `receive` give views that are valid only during its handler's call, for a handler that copies them anyway. */
+export function lendChunks(socket: Socket, lends: boolean): void {
+  streamOf(socket).reader.lends = lends;
+}
+
 /** How many bytes the kernel holds that the peer has not acknowledged, or 0 if that is unknown. */
 export function undeliveredBytes(socket: Socket): number {
   return Math.max(streamOf(socket).undelivered(), 0);

@@ -92,6 +92,20 @@ describe.each(BACKENDS.filter((name) => name !== 'node' && name !== 'iocp'))('re
     expect(await output(source)).toBe('stdio socket ? server');
   });
 
+  test('moves a connection that is long the only busy one to Node, in the middle of its requests', async () => {
+    const source = `
+      const server = http.createServer(({ url }, response) => response.end(url));
+      const socket = net.connect({ port: await listen(server), host: '127.0.0.1', localAddress: '127.0.0.1' });
+      let answered = 0;
+      for (let round = 0; round < 1100; round++) {
+        socket.write('GET /' + round + ' HTTP/1.1\\r\\nHost: test\\r\\n\\r\\n');
+        if (String(await once(socket, 'data')).endsWith('/' + round)) answered++;
+      }
+      say(answered, carried(), defaultLoop().metrics().open.socket);
+      server.close();`;
+    expect(await output(source)).toBe('1100 1+0 0');
+  });
+
   test('a cluster shares its port', async () => {
     const worker = 'require("net").createServer((peer) => peer.end("worker")).listen(0, "127.0.0.1")';
     const source = `

@@ -1,5 +1,5 @@
 // Moves sockets and servers from a loop to libuv's own handles, for what only those can do or do faster.
-import { duplicateDescriptor } from '@anyloop/core';
+import { duplicateDescriptor, setImmediate } from '@anyloop/core';
 import { type NativeHandle, type NodeServer, type NodeSocket, OWNER, openNativeHandle } from './internals.js';
 import { ListenerHandle } from './listener-handle.js';
 import { StreamHandle } from './stream-handle.js';
@@ -24,6 +24,25 @@ export function giveBackConnection(handle: StreamHandle): Buffer | undefined {
   if (!handle.hasRef()) native.unref();
   if (reading) native.readStart();
   return handed.unread;
+}
+
+/**
+ * A loop gains by handling many sockets, or many writes, at once. One connection that takes turns with its peer only
+ * pays for the loop's wake-up on top of Node's, so it is better off with libuv.
+ */
+export function giveBackLoneConnection(handle: StreamHandle): void {
+  setImmediate(() => {
+    const socket = handle[OWNER];
+    const parser = socket.parser?._consumed ? socket.parser : undefined;
+    const hasOtherConsumer = handle.isConsumed && !parser;
+    if (socket._handle !== handle || hasOtherConsumer || handle.link?.socket.bytesRead !== handle.bytesRead) return;
+    const unread = giveBackConnection(handle);
+    if (!unread) return;
+    parser?.unconsume();
+    parser?.consume(Object.assign(socket._handle as object, { _consumed: true }));
+    // Only a receive that was under way can have brought any. The parser listens for 'data' as well.
+    if (unread.length > 0) socket.push(unread);
+  });
 }
 
 function giveBackListener(handle: ListenerHandle): NativeHandle {

@@ -51,12 +51,20 @@ export interface NativeHandle {
   close(callback?: () => void): void;
 }
 
+interface HttpParser {
+  incoming: (IncomingMessage & { _consuming: boolean }) | null;
+  /** Whether it takes the handle's input natively, as a server's does. */
+  _consumed: boolean;
+  consume(handle: object): void;
+  unconsume(): void;
+}
+
 export interface NodeSocket extends net.Socket {
   _handle: object | null;
   /** The socket under a `TLSSocket`. */
   _parent: NodeSocket | null;
   /** Set while node:http reads from it. */
-  parser?: { incoming: (IncomingMessage & { _consuming: boolean }) | null } | null;
+  parser?: HttpParser | null;
   _peername: object | null;
   _pendingData: unknown;
   _pendingEncoding: string;

@@ -4,6 +4,7 @@ import {
   errorCode,
   handOverNow,
   LARGEST_COPIED,
+  lendChunks,
   nextTick,
   type Socket,
   sendNow,
@@ -15,8 +16,12 @@ import type { WriteCallback } from './internals.js';
 
 /** The Node stream or handle that a link serves. */
 export interface LinkOwner {
+  /** Whether `received` copies its next chunk, and so needs none of its own. It may turn false only in that call. */
+  readonly copiesInput?: boolean;
   /** Takes a chunk, and gives back the part of it that it is not ready for. */
   received(chunk: Buffer): Buffer | undefined;
+  /** The connection has long been the only busy one, with no more than one write for each read. */
+  foundAlone?(): void;
   /** The peer has ended its side. */
   inputEnded(): void;
   /** The connection is over: lost with `error`, or without one closed by its loop or by a server's grace. */
@@ -26,6 +31,9 @@ export interface LinkOwner {
 /** A write counts as done while no more than this is queued, as it does for node:net while the kernel has room. */
 const QUEUE_LIMIT = 128 * 1024;
 
+/** After this many reads in a row, with none of another connection between them, a connection counts as alone. */
+const LONE_READS = 1000;
+
 const NO_BYTES = new Uint8Array();
 const resolved = Promise.resolve();
 
@@ -34,6 +42,11 @@ let batch = 0;
 let isCounting = false;
 /** Input that arrives within a call of the program's has to wait for that call to end. */
 let isHandingOver = false;
+
+let links = 0;
+/** The link that had the last read, and how many it has had in a row. */
+let loner = 0;
+let loneReads = 0;
 
 function countBatch(): void {
   batch++;
@@ -52,12 +65,15 @@ export class Link {
   /** Bytes given to `write`, whether or not they have left. */
   bytesWritten = 0;
   readonly #owner: LinkOwner;
+  readonly #id = ++links;
+  #writesSinceRead = 0;
   #isClosed = false;
   #referenced = true;
 
   #reading = false;
   #receiving = false;
   #lastBatch = -1;
+  #isLent = false;
   /** A chunk that arrived when it was not wanted. The socket's `receive` is paused until `#resume` is called. */
   #held: Buffer | undefined;
   #resume: (() => void) | undefined;
@@ -110,6 +126,7 @@ export class Link {
     this.#updateHold();
     if (!this.#receiving) {
       this.#receiving = true;
+      this.#updateLending();
       this.socket.receive(this.#take).then(this.#conclude, this.#conclude);
     } else if (this.#held || this.#outcome) setImmediate(this.#catchUp);
   }
@@ -122,14 +139,17 @@ export class Link {
 
   /** Adds one part of a write. After the last part, call `whenWritten` unless `isWriteDone`. */
   write(chunk: Uint8Array | string, encoding?: BufferEncoding): void {
+    if (chunk.length === 0 || this.#writeFailure) return;
+    this.#writesSinceRead++;
     const isText = typeof chunk === 'string';
-    const length = isText ? Buffer.byteLength(chunk, encoding) : chunk.length;
-    if (length === 0 || this.#writeFailure) return;
-    const fits = !this.#unsent && this.#hasRoomFor(length);
     // Text that has as many bytes as characters is ASCII, which is the same in Latin-1, as HTTP's headers are written.
-    if (isText && fits && (encoding === 'utf8' || (encoding === 'latin1' && Buffer.byteLength(chunk) === length))) {
-      this.bytesWritten += length;
+    const isUtf8 =
+      isText && (encoding === 'utf8' || (encoding === 'latin1' && Buffer.byteLength(chunk) === chunk.length));
+    if (isUtf8 && !this.#unsent && this.#hasRoomFor(chunk.length)) {
+      // The socket has to measure the text anyway.
+      const before = this.socket.queuedBytes;
       this.#queue(chunk);
+      this.bytesWritten += this.socket.queuedBytes - before;
       return;
     }
     const bytes = isText ? Buffer.from(chunk, encoding) : chunk;
@@ -224,8 +244,10 @@ export class Link {
 
   readonly #take = (chunk: Buffer): Promise<void> | undefined => {
     if (this.#isClosed) return undefined;
-    this.#held = this.#reading && this.#lastBatch !== batch && !isHandingOver ? this.#deliver(chunk) : chunk;
-    if (!this.#held) return undefined;
+    const isLent = this.#isLent;
+    const rest = this.#reading && this.#lastBatch !== batch && !isHandingOver ? this.#deliver(chunk) : chunk;
+    if (!rest) return undefined;
+    this.#held = isLent ? Buffer.copyBytesFrom(rest) : rest;
     if (this.#reading) setImmediate(this.#catchUp);
     return new Promise((resolve) => {
       this.#resume = resolve;
@@ -238,6 +260,10 @@ export class Link {
       isCounting = true;
       nextTick(countBatch);
     }
+    loneReads = loner === this.#id && this.#writesSinceRead <= 1 ? loneReads + 1 : 0;
+    loner = this.#id;
+    this.#writesSinceRead = 0;
+    if (loneReads % LONE_READS === LONE_READS - 1) this.#owner.foundAlone?.();
     try {
       const rest = this.#owner.received(chunk);
       return this.#isClosed ? undefined : rest;
@@ -245,7 +271,15 @@ export class Link {
       // As in node:net, a listener's exception is the program's fault and not the connection's.
       throwLater(error);
       return undefined;
+    } finally {
+      this.#updateLending();
     }
+  }
+
+  #updateLending(): void {
+    if (this.#isLent === Boolean(this.#owner.copiesInput)) return;
+    this.#isLent = !this.#isLent;
+    lendChunks(this.socket, this.#isLent);
   }
 
   readonly #conclude = (outcome: 'end' | 'closed' | Error): void => {

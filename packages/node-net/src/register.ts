@@ -1,7 +1,7 @@
 import { ChildProcess } from 'node:child_process';
 import { Server as TlsServer } from 'node:tls';
 import { type Loop, nextTick, systemError } from '@anyloop/core';
-import { giveBack, giveBackConnection, NOT_YET } from './give-back.js';
+import { giveBack, giveBackConnection, giveBackLoneConnection, NOT_YET } from './give-back.js';
 import {
   type Messenger,
   type NodeServer,
@@ -62,6 +62,7 @@ function guardMessages(loop: Loop, messenger: Messenger): void {
 export function installRegister(loop: Loop): void {
   const patches = new Patches();
   routeSockets(patches, {
+    onAlone: giveBackLoneConnection,
     forSocket: (options) => (needsLibuv(options) ? undefined : loop),
     // HTTP/2 counts on ticks running between the frames of one read, which only libuv's callbacks allow.
     forServer: (server) =>

@@ -27,6 +27,7 @@ export interface Router {
   forServer(server: NodeServer): Loop | undefined;
   /** For a `TLSSocket` that is to make its own connection. */
   forTls?(): Loop | undefined;
+  onAlone?(handle: StreamHandle): void;
 }
 
 type ListenArguments = Parameters<NodeServer['_listen2']>;
@@ -54,7 +55,7 @@ function serve(handle: ListenerHandle): void {
 /** Makes node:net ask `router` where each new socket and server belongs. */
 export function routeSockets(patches: Patches, router: Router): void {
   function newHandle(loop: Loop, isPath: boolean): StreamHandle {
-    return new StreamHandle({ loop, isPath, noDelay: false, isShared: false });
+    return new StreamHandle({ loop, isPath, noDelay: false, isShared: false, onAlone: router.onAlone });
   }
 
   patches.replace(socketPrototype, 'connect', (connect) => {
@@ -80,7 +81,7 @@ export function routeSockets(patches: Patches, router: Router): void {
       const args: ListenArguments = address ? given : ['::', port, 6, backlog, fd, flags];
       try {
         const listener = listenNow(loop, listenOptionsOf(this, args));
-        const settings = { noDelay: Boolean(this.noDelay), isShared: false };
+        const settings = { noDelay: Boolean(this.noDelay), isShared: false, onAlone: router.onAlone };
         serve(new ListenerHandle(this, listener, settings, loop.capabilities.handOver));
       } catch (error) {
         // On the real system Node tries next, and either can do what the loop cannot, or fails in its own words.

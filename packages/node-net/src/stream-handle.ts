@@ -42,6 +42,8 @@ export interface HandleSettings {
   noDelay?: boolean;
   /** Whether anybody but the handle can close the socket, as the owner of its loop can. */
   isShared: boolean;
+  /** Told of a connection that has long been the only busy one. */
+  onAlone?: ((handle: StreamHandle) => void) | undefined;
 }
 
 /**
@@ -65,6 +67,8 @@ export class StreamHandle extends JSStream implements LinkOwner {
   #bytesRead = 0;
   /** Whether native code may be taking the input. Otherwise a chunk goes straight to the socket, which saves a copy. */
   #mayBeConsumed = true;
+  /** Whether native code has asked for the input, and none has reached the socket since. */
+  isConsumed = false;
   /** The size of the socket's own buffer, if it was given one. */
   #userBufferSize: number | undefined;
   #onread: ReadCallback | undefined;
@@ -98,7 +102,7 @@ export class StreamHandle extends JSStream implements LinkOwner {
   }
 
   get isStreamBase(): boolean {
-    this.#mayBeConsumed = true;
+    this.#mayBeConsumed = this.isConsumed = true;
     return true;
   }
 
@@ -291,6 +295,14 @@ export class StreamHandle extends JSStream implements LinkOwner {
     if (callback) nextTick(() => setImmediate(callback));
   }
 
+  get copiesInput(): boolean {
+    return this.#mayBeConsumed;
+  }
+
+  foundAlone(): void {
+    this.settings.onAlone?.(this);
+  }
+
   received(chunk: Buffer): Buffer | undefined {
     if (this.#mayBeConsumed) return this.#giveToNative(chunk);
     if (this.#context) this.#context.runInAsyncScope(this.#push, this, chunk);
@@ -345,6 +357,7 @@ export class StreamHandle extends JSStream implements LinkOwner {
 
   #passToSocket(bytes: ArrayBuffer | undefined): unknown {
     this.#mayBeConsumed = this.#userBufferSize !== undefined || this.#onread !== this.#pushingCallback;
+    this.isConsumed = false;
     return this.#onread?.call(this, bytes);
   }
 

@@ -1,6 +1,6 @@
 import type { Address } from '../api/common.js';
 import type { PeerCredentials, TcpInfo } from '../api/socket.js';
-import { currentLength, landingBuffer } from '../bytes.js';
+import { currentLength, giveAway, landingBuffer } from '../bytes.js';
 import type { EnginePort } from '../engine/engine.js';
 import { DIRECTIONS, Subscription } from '../engine/interests.js';
 import type { Task } from '../seam/backend.js';
@@ -33,6 +33,8 @@ export class AdapterChannel extends Subscription implements Channel, Task, Group
   private watched = 0;
   /** How much the last read gave; -1 before the first. */
   private lastRead = -1;
+  /** Whether the last two reads were large and gave the same amount. */
+  private isSteady = false;
   /** A grouped call has read for it, and has not delivered yet. */
   private readInGroup = false;
   private sendInGroup = false;
@@ -185,8 +187,13 @@ export class AdapterChannel extends Subscription implements Channel, Task, Group
   readOnce(): void {
     if (!this.isReceiving) return;
     const waiting = this.events.waitingBuffer();
-    const target = waiting !== undefined && currentLength(waiting) >= SMALLEST_DIRECT_READ ? waiting : landingBuffer();
-    this.deliver(this.context.system.read(this.handle, target, 0, target.length), target, 0);
+    const isDirect = waiting !== undefined && currentLength(waiting) >= SMALLEST_DIRECT_READ;
+    // A chunk must be exactly as long as its memory, so only a read whose size can be foreseen is spared the copy.
+    const chunk = this.isSteady && waiting === undefined ? Buffer.allocUnsafeSlow(this.lastRead) : undefined;
+    const target = isDirect ? waiting : (chunk ?? landingBuffer());
+    const result = this.context.system.read(this.handle, target, 0, target.length);
+    if (result === chunk?.length) giveAway(chunk);
+    this.deliver(result, target, 0);
   }
 
   expectRead(): void {
@@ -210,6 +217,7 @@ export class AdapterChannel extends Subscription implements Channel, Task, Group
 
   /** Gives a read's result to the owner. */
   protected deliver(result: Result, bytes: Uint8Array, start: number): void {
+    this.isSteady = result === this.lastRead && result >= SMALLEST_DIRECT_READ;
     this.lastRead = Math.max(result, 0);
     if (result > 0) {
       this.events.received(bytes, start, result);

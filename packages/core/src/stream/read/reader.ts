@@ -1,6 +1,6 @@
 import type { CodedError } from '../../api/common.js';
 import type { Framing } from '../../api/framing.js';
-import { copyBytes, currentLength, toChunk } from '../../bytes.js';
+import { copyBytes, currentLength, toChunk, viewOf } from '../../bytes.js';
 import type { Engine } from '../../engine/engine.js';
 import { cancelledError, detachedError, systemError } from '../../errors.js';
 import { NO_FRAME } from '../../frames/cutter.js';
@@ -42,6 +42,8 @@ export class Reader implements Task {
   outcome: 'end' | CodedError | undefined = undefined;
   /** The rest of the stream was dropped here, so no reader may take what it got for the whole. */
   isCutOff = false;
+  /** Whether chunks may be views that are valid only during the handler's call. See `lendChunks`. */
+  lends = false;
   private inbox: Inbox | undefined = undefined;
   /** Whether the channel is receiving. While it is `stopping`, bytes may still arrive. */
   private flow: 'idle' | 'receiving' | 'stopping' = 'idle';
@@ -223,7 +225,9 @@ export class Reader implements Task {
     }
     const { buffer } = consumer;
     if (buffer === undefined) {
-      consumer.take(toChunk(bytes, start, length));
+      consumer.take(
+        this.lends ? viewOf(bytes.buffer, bytes.byteOffset + start, length) : toChunk(bytes, start, length),
+      );
       return;
     }
     const count = Math.min(length, currentLength(buffer));
