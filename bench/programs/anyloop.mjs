@@ -212,3 +212,9 @@ const startTimer = (ms, callback) => loop.timer(ms, callback);
 export const firingTimers = (parameters) => jobs.firingTimers(parameters, startTimer);
 
 export const cancelledTimers = (parameters) => jobs.cancelledTimers(parameters, startTimer, (timer) => timer.close());
+
+/** One of Node's own programs, unchanged, under `anyloop/register`. */
+export async function registered({ program, ...parameters }) {
+  await import('anyloop/register');
+  return (await import('./node.mjs'))[program](parameters);
+}

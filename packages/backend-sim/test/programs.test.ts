@@ -171,6 +171,25 @@ describe('the network', () => {
       expect([first.headers.date, second.date]).toEqual(Array(2).fill('Thu, 02 Jan 2025 00:00:00 GMT'));
     }));
 
+  test('runs that overlap give the timelines that they give alone', async () => {
+    const timelineOf = (seed) =>
+      simulate({ seed }, async (sim) => {
+        const answer = (_request, response) => setTimeout(() => response.end('x'.repeat(90_000)), Math.random() * 9);
+        await sim.run('server', () =>
+          Promise.all([listen(http.createServer(answer)), listen(http2.createServer(answer), 81)]),
+        );
+        await sim.run('client', () => {
+          const session = http2.connect('http://server:81');
+          const body = fetch('http://server').then((response) => response.text());
+          return Promise.all([body, text(session.request()), text(session.request())]);
+        });
+        return sim.timeline();
+      });
+    const seeds = [1, 2, 3, 4, 5, 6];
+    const together = await Promise.all(seeds.map(timelineOf));
+    for (const [index, seed] of seeds.entries()) expect(await timelineOf(seed)).toBe(together[index]);
+  });
+
   test('a crash stops timers, immediates and sockets', () =>
     simulate(async (sim) => {
       let calls = 0;

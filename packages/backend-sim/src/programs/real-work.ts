@@ -107,12 +107,13 @@ function adoptFilePromise(program: Program, request: Resource): void {
   });
 }
 
-/** A job of node:crypto runs at once, or has a callback, or gives a promise. */
-function adoptCryptoJob(program: Program, job: Resource): void {
-  const run = deferring('node:crypto', job.run as Callback);
-  job.run = () => {
-    if (job.ondone) job.ondone = deferCallback(program, 'node:crypto', job.ondone as Callback);
-    return run.call(job);
+/** A job's `run` gives a result or an error at once, or a promise, or nothing when it will call `ondone`. */
+function adoptJob(program: Program, name: string, job: Resource): void {
+  const run = deferring(name, job.run as Callback);
+  job.run = (...args: unknown[]) => {
+    const result = run.apply(job, args);
+    if (result === undefined && job.ondone) job.ondone = deferCallback(program, name, job.ondone as Callback);
+    return result;
   };
 }
 
@@ -146,6 +147,7 @@ const ESCAPES: Record<string, [what: string, advice: string]> = {
   TCPCONNECTWRAP: ['a real TCP connection', 'Make the socket inside sim.run.'],
   PIPECONNECTWRAP: ['a real Unix socket', 'Make the socket inside sim.run.'],
   TCPSERVERWRAP: ['a real listening socket', 'Listen on a port or a path.'],
+  PIPESERVERWRAP: ['a real listening socket', 'Listen on a port or a path.'],
   UDPWRAP: ['node:dgram', "Use the host's loop.bind."],
   GETADDRINFOREQWRAP: ['a copy of dns.lookup from before the run', 'Call it as dns.lookup(…).'],
   GETNAMEINFOREQWRAP: ['dns.lookupService', OUTSIDE],
@@ -158,10 +160,13 @@ const ESCAPES: Record<string, [what: string, advice: string]> = {
 
 /** Looks at an async resource that a program is making, which may stand for real work. */
 export function adoptRealWork(program: Program, type: string, resource: Resource): void {
-  if (type === 'FSREQCALLBACK') intercept(resource, 'oncomplete', (done) => deferCallback(program, 'node:fs', done));
+  const isJob = typeof resource.run === 'function';
+  if (isJob && type === 'FSREQCALLBACK') adoptJob(program, 'node:fs', resource);
+  else if (isJob && type.endsWith('REQUEST')) adoptJob(program, 'node:crypto', resource);
+  else if (type === 'FSREQCALLBACK')
+    intercept(resource, 'oncomplete', (done) => deferCallback(program, 'node:fs', done));
   else if (type === 'FSREQPROMISE') adoptFilePromise(program, resource);
   else if (type === 'ZLIB') adoptZlib(program, resource);
-  else if (type.endsWith('REQUEST') && typeof resource.run === 'function') adoptCryptoJob(program, resource);
   else if (Object.hasOwn(ESCAPES, type)) program.escape(...(ESCAPES[type] as [string, string]));
 }
 

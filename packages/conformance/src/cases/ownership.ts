@@ -13,7 +13,9 @@ import { BARE_STREAM, streamSuite } from '../toolkit/suite.js';
 /** The most bytes that `write` promises to copy at the call. */
 const SMALL = 16 * KIB;
 
-const SIZES = [1, 64, 65, 1000, 4 * KIB, SMALL, 70 * KIB, 300 * KIB];
+/** A size that repeats may be read into memory that was made for it, so a shorter and a longer one follow that. */
+const REPEATED = [40, 40, 40, 39, 40, 40, 41].map((count) => count * KIB);
+const SIZES = [1, 64, 65, 1000, 4 * KIB, SMALL, ...REPEATED, 70 * KIB, 300 * KIB];
 
 function assertOwnsMemory(chunk: Uint8Array): void {
   const { byteOffset, length, buffer } = chunk;
