@@ -166,7 +166,14 @@ const tls = {
     targets: { bun: 1.05, node26: 1.5 },
   },
   'tls-64k': {
-    title: 'TLS echo of 64 KiB, 32 connections',
+    title: 'TLS echo of 64 KiB with `read`, 32 connections',
+    ...tlsEcho({ connections: 32, size: 64 * KiB }),
+    program: 'echoReadTls',
+    parameters: { bufferSize: 64 * KiB },
+    targets: { bun: 1, node26: 1.3 },
+  },
+  'tls-64k-receive': {
+    title: 'TLS echo of 64 KiB with `receive`, 32 connections',
     ...tlsEcho({ connections: 32, size: 64 * KiB }),
     targets: { bun: 1, node26: 1.3 },
   },

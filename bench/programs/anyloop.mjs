@@ -22,14 +22,15 @@ export const echoIterate = () =>
     for await (const chunk of socket) await socket.write(chunk);
   });
 
+async function readAndEcho(socket, bufferSize, options) {
+  const buffer = Buffer.allocUnsafe(bufferSize);
+  for (let size = await socket.read(buffer, options); size > 0; size = await socket.read(buffer, options)) {
+    await socket.write(buffer.subarray(0, size));
+  }
+}
+
 export const echoRead = ({ bufferSize = 4096 }, makeOptions) =>
-  serve(async (socket) => {
-    const buffer = Buffer.allocUnsafe(bufferSize);
-    const options = makeOptions?.();
-    for (let size = await socket.read(buffer, options); size > 0; size = await socket.read(buffer, options)) {
-      await socket.write(buffer.subarray(0, size));
-    }
-  });
+  serve((socket) => readAndEcho(socket, bufferSize, makeOptions?.()));
 
 export const echoWithSignal = () => echoRead({}, () => ({ signal: new AbortController().signal }));
 
@@ -116,6 +117,9 @@ export const echoTls = ({ tls }) =>
     const socket = await startTls(plain, { ...tls, isServer: true });
     await socket.receive((chunk) => socket.write(chunk));
   });
+
+export const echoReadTls = ({ tls, bufferSize }) =>
+  serve(async (plain) => readAndEcho(await startTls(plain, { ...tls, isServer: true }), bufferSize));
 
 export const echoOnceTls = ({ tls }) =>
   serve(async (plain) => answerOnce(await startTls(plain, { ...tls, isServer: true })));

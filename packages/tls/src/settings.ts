@@ -32,18 +32,22 @@ export function hostDefaults({ ca }: SecureContextOptions): unknown[] {
   return [tls.DEFAULT_CIPHERS, tls.DEFAULT_ECDH_CURVE, tls.DEFAULT_MAX_VERSION, tls.DEFAULT_MIN_VERSION, roots];
 }
 
-/** `tls.createServer` also sees inherited options and a class's getters, which a spread would silently drop. */
-export function withInherited<T extends object>(options: T): T {
-  const all: Record<string, unknown> = {};
-  for (let each = options; each && each !== Object.prototype; each = Object.getPrototypeOf(each)) {
-    for (const name of Object.getOwnPropertyNames(each)) if (!(name in all)) all[name] = options[name as keyof T];
-  }
-  return all as T;
-}
+/** The options that are for `startTls` itself, and for no engine. */
+const OWN_OPTIONS = new Set(['signal', 'timeout', 'ref', 'handshakeTimeout', 'isServer']);
 
-/** An option that is `undefined` was not given. */
-function given<T extends object>(options: T): T {
-  return Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined)) as T;
+/**
+ * A copy of the options that are not `undefined`. `tls.createServer` also sees inherited ones and a class's getters, so
+ * leaving those out could lose a `requestCert`. `tls.connect` does not see them.
+ */
+function given<T extends object>(options: T, withInherited: boolean): T {
+  const copy: Record<string, unknown> = {};
+  for (let each = options; each && each !== Object.prototype; each = withInherited && Object.getPrototypeOf(each)) {
+    for (const name of withInherited ? Object.getOwnPropertyNames(each) : Object.keys(each)) {
+      const value = name in copy || OWN_OPTIONS.has(name) ? undefined : options[name as keyof T];
+      if (value !== undefined) copy[name] = value;
+    }
+  }
+  return copy as T;
 }
 
 /** node:tls would let an exception end the process, and would fail the connection with whatever was returned. */
@@ -67,7 +71,8 @@ function returningErrors(check: IdentityCheck): IdentityCheck {
 
 /** `peerName` is the name that the socket was connected to, or else its peer's IP address. */
 export function clientSettings(all: ConnectionOptions, peerName: string | undefined): ClientSettings {
-  const { session, ...options } = given(all);
+  const options = given(all, false);
+  const { session } = options;
   // Left to itself, node:tls would check the certificate against "localhost", whoever the peer is.
   const host = options.host || peerName;
   if (!(host || options.servername || options.checkServerIdentity || options.rejectUnauthorized === false)) {
@@ -79,16 +84,18 @@ export function clientSettings(all: ConnectionOptions, peerName: string | undefi
   }
   const servername = options.servername ?? (host && !isIP(host) ? host : undefined);
   const checkServerIdentity = returningErrors(options.checkServerIdentity ?? tls.checkServerIdentity);
+  if (host) options.host = host;
+  if (servername) options.servername = servername;
   return {
     isServer: false,
-    options: given({ ...options, host, servername, checkServerIdentity }),
+    options: Object.assign(options, { checkServerIdentity }),
     name: servername || host || 'localhost',
     session: session ? unpackSession(session) : undefined,
   };
 }
 
 export function serverSettings(all: TlsOptions): ServerSettings {
-  const options = given(all);
+  const options = given(all, true);
   const { secureContext, cert, key, pfx, privateKeyEngine, SNICallback, pskCallback } = options;
   // These mistakes would otherwise show only as failed handshakes, which look like the clients' fault.
   if (secureContext) {

@@ -2,6 +2,7 @@ import type { ConnectionOptions, TlsOptions } from 'node:tls';
 import {
   addLayer,
   blamePeerOf,
+  checkKeys,
   checkSocket,
   hostNames,
   type LayerContext,
@@ -12,7 +13,7 @@ import {
 import { type Choice, chooseEngine } from './choice.js';
 import type { Details } from './details.js';
 import { TlsLayer } from './layer.js';
-import { clientSettings, serverSettings, withInherited } from './settings.js';
+import { clientSettings, serverSettings } from './settings.js';
 import type { ClientTlsOptions, SecureSocket, ServerTlsOptions } from './types.js';
 
 /** As for `tls.createServer`. A client gets the same, so that a silent peer cannot hold either side for ever. */
@@ -28,18 +29,19 @@ function peerNameOf(socket: Socket): string | undefined {
 /** What `anyloop` exports under this name, and describes. */
 export async function startTls(socket: Socket, tlsOptions: AllOptions = {}, options?: Options): Promise<SecureSocket> {
   checkSocket(socket);
-  const own = tlsOptions?.isServer ? withInherited(tlsOptions) : tlsOptions;
-  const { signal, timeout, ref, handshakeTimeout, isServer, ...rest } = { ...own, ...options };
-  const waiting = { signal, timeout: timeout ?? (handshakeTimeout || HANDSHAKE_TIMEOUT), ref };
+  const { signal = tlsOptions?.signal, timeout = tlsOptions?.timeout, ref = tlsOptions?.ref } = options ?? {};
+  const waiting = { signal, timeout: timeout ?? (tlsOptions?.handshakeTimeout || HANDSHAKE_TIMEOUT), ref };
   const peerHasLeft = () =>
     systemError('ECONNRESET', 'startTls', socket.remoteAddress, 'the peer left during the handshake');
   const blame = (error: Error = peerHasLeft()) => blamePeerOf(error, socket);
   let choice: Choice | undefined;
   let layer: TlsLayer | undefined;
   try {
-    const settings = isServer
-      ? serverSettings(rest as TlsOptions)
-      : clientSettings(rest as ConnectionOptions, peerNameOf(socket));
+    // A TLS option in the wrong argument, such as `requestCert`, must not be lost in silence.
+    if (options) checkKeys('options', options, ['signal', 'timeout', 'ref']);
+    const settings = tlsOptions?.isServer
+      ? serverSettings(tlsOptions)
+      : clientSettings(tlsOptions as ConnectionOptions, peerNameOf(socket));
     choice = chooseEngine(settings);
     const { engine, name } = choice;
     const create = (context: LayerContext) => {

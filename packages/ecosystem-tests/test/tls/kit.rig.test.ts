@@ -4,6 +4,8 @@ import { test } from 'vitest';
 import { expectKitToPass, WHOLE_KIT } from '../../../conformance/test/support/command.js';
 import { EVERYWHERE, pkiFile } from './support/setup.js';
 
+const support = (name: string) => join(import.meta.dirname, 'support', name);
+
 const runs = [
   ['here', 'uring', 'native'],
   ['here', 'epoll', 'native'],
@@ -21,6 +23,7 @@ test.concurrent.for(EVERYWHERE ? [...runs, ...otherRuns] : runs)(
   async ([rig, backend, engine]) => {
     const runtime = rig === 'here' ? [process.execPath] : ['scripts/node-on', rig];
     const env = { TEST_PKI: pkiFile, TEST_BACKEND: backend, ANYLOOP_TLS_ENGINE: engine };
-    await expectKitToPass(runtime, [join(import.meta.dirname, 'support/layer.mjs')], env);
+    const excuses = rig === 'bun' || rig === 'deno' ? ['--rig-faults', support(`${rig}-faults.json`)] : [];
+    await expectKitToPass(runtime, [support('layer.mjs'), ...excuses], env);
   },
 );

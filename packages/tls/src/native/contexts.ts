@@ -8,7 +8,7 @@ import { hostDefaults } from '../settings.js';
 import { addon, type ContextId, type ContextPointer } from './addon.js';
 
 /** The options that `tls.connect` and `tls.createServer` both give to `tls.createSecureContext`. */
-export const CONTEXT_OPTIONS = [
+export const CONTEXT_OPTIONS = new Set<keyof SecureContextOptions>([
   'ca',
   'cert',
   'ciphers',
@@ -27,7 +27,7 @@ export const CONTEXT_OPTIONS = [
   'sessionTimeout',
   'sigalgs',
   'ticketKeys',
-] as const satisfies (keyof SecureContextOptions)[];
+]);
 
 type Handle = { _external?: ContextPointer };
 
@@ -68,9 +68,11 @@ function contextFor(options: SecureContextOptions, purpose: unknown): Context {
 
 /** The context that `tls.connect` would make. Its id is -1 if this Node keeps it private, and is good only for now. */
 export function clientContext(options: SecureContextOptions): Context {
-  const names = [...CONTEXT_OPTIONS, 'allowPartialTrustChain'] as (keyof SecureContextOptions)[];
-  const chosen = names.filter((name) => name in options).map((name) => [name, options[name]]);
-  return contextFor(Object.fromEntries(chosen), 'client');
+  const chosen: Record<string, unknown> = {};
+  for (const name of Object.keys(options) as (keyof SecureContextOptions)[]) {
+    if (CONTEXT_OPTIONS.has(name) || name === 'allowPartialTrustChain') chosen[name] = options[name];
+  }
+  return contextFor(chosen, 'client');
 }
 
 let usualSessionIdContext: string | undefined;
@@ -79,9 +81,9 @@ let usualSessionIdContext: string | undefined;
 export function serverContext(options: TlsOptions): Context {
   usualSessionIdContext ??= createHash('sha1').update(process.argv.join(' ')).digest('hex').slice(0, 32);
   const chosen: Record<string, unknown> = { sessionIdContext: usualSessionIdContext };
-  for (const name of CONTEXT_OPTIONS) {
-    const isKeptIfEmpty = name === 'sigalgs' || name === 'ecdhCurve';
-    if (options[name] || (isKeptIfEmpty && name in options)) chosen[name] = options[name];
+  for (const name of Object.keys(options) as (keyof SecureContextOptions)[]) {
+    const isKept = options[name] || name === 'sigalgs' || name === 'ecdhCurve';
+    if (isKept && CONTEXT_OPTIONS.has(name)) chosen[name] = options[name];
   }
   chosen.honorCipherOrder = options.honorCipherOrder === undefined || Boolean(options.honorCipherOrder);
   return contextFor(chosen, [options.requestCert, options.rejectUnauthorized, Boolean(options.SNICallback)]);

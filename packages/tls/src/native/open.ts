@@ -15,7 +15,7 @@ const isFunction = (value: unknown) => typeof value === 'function';
 const isProtocolName = (name: unknown) => typeof name === 'string' && name !== '' && Buffer.byteLength(name) < 256;
 
 const SHARED = {
-  ...Object.fromEntries(CONTEXT_OPTIONS.map((name) => [name, anything])),
+  ...Object.fromEntries([...CONTEXT_OPTIONS].map((name) => [name, anything])),
   ALPNProtocols: (value: unknown) =>
     value instanceof Uint8Array || (Array.isArray(value) && value.every(isProtocolName)),
   rejectUnauthorized: anything,
@@ -29,6 +29,7 @@ const CLIENT: Checks = new Map(
     checkServerIdentity: isFunction,
     host: (value: unknown) => typeof value === 'string',
     minDHSize: (value: unknown) => typeof value === 'number' && value >= 1,
+    session: anything,
     servername: (value: unknown) => typeof value === 'string' && !isIP(value),
   }),
 );
@@ -60,8 +61,9 @@ export function openNative(settings: Settings): Engine | string {
   }
   if (isContextMakerReplaced()) return 'tls.createSecureContext has been replaced';
   const checks = settings.isServer ? SERVER : CLIENT;
-  for (const [name, value] of Object.entries(settings.options)) {
-    if (!checks.get(name)?.(value)) return `it does not implement the option "${name}" as it was given`;
+  const options = settings.options as Record<string, unknown>;
+  for (const name in options) {
+    if (!checks.get(name)?.(options[name])) return `it does not implement the option "${name}" as it was given`;
   }
   const context = settings.isServer ? serverContext(settings.options) : clientContext(settings.options);
   if (context.id < 0) return 'this Node does not lend its contexts to addons';

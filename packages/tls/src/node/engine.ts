@@ -78,7 +78,10 @@ export class NodeEngine implements Engine {
   }
 
   shutdown(): boolean {
-    this.#secure?.end();
+    // Bun ends its own direction as soon as the peer's has ended.
+    if (this.#transport.writableEnded || this.#transport.destroyed) return true;
+    // Deno never ends the transport, and writes `close_notify` only after this callback.
+    this.#secure?.end(() => setImmediate(() => this.#events?.drained()));
     return false;
   }
 
@@ -108,8 +111,10 @@ export class NodeEngine implements Engine {
     accept(options, this.#transport, (secure, error) => {
       secure.on('error', (later) => this.#fail(later, true));
       // Older releases of Node call a client authorized if it has resumed a session in which it had no certificate.
-      const isAnonymous = !error && secure.authorized && !options.pskCallback && !secure.getPeerCertificate().raw;
-      const fault = isAnonymous ? 'UNABLE_TO_GET_ISSUER_CERT' : secure.authorizationError;
+      const verifies = options.requestCert === true;
+      const isAnonymous =
+        verifies && !error && secure.authorized && !options.pskCallback && !secure.getPeerCertificate().raw;
+      const fault = isAnonymous ? 'UNABLE_TO_GET_ISSUER_CERT' : verifies && secure.authorizationError;
       // A server drops a client that it does not trust, and then reports only that the connection is gone.
       if (fault && options.rejectUnauthorized !== false) this.#fail(refusedClientError(String(fault)), true);
       else if (error) this.#fail(error, /^ERR_SSL_/.test(errorCode(error) ?? ''));
@@ -122,17 +127,18 @@ export class NodeEngine implements Engine {
   }
 
   #establish(secure: NamedSocket, fault: unknown): void {
+    const { isServer, options } = this.#settings;
     this.#secure = secure;
     secure.on('data', (chunk: Buffer) => this.#events?.decrypted(chunk, chunk.length));
     secure.on('end', () => this.#events?.ended(!this.#inputEnded));
     secure.on('close', () => {
-      if (secure.readableEnded && secure.writableFinished) return;
+      if (secure.readableEnded) return;
       this.#fail(tlsError('ERR_SOCKET_CLOSED', 'node:tls closed the connection'), true);
     });
     this.#events?.established({
       alpnProtocol: secure.alpnProtocol,
       servername: secure.servername ?? false,
-      authorized: secure.authorized && !fault,
+      authorized: secure.authorized && !fault && (!isServer || options.requestCert === true),
       authorizationError: fault ? String(fault) : undefined,
       facts: secure,
     });

@@ -12,6 +12,10 @@ const servers = new Recent<Server>();
 /** For each `TLSSocket`, the name that its `SNICallback` was asked about. */
 export const chosenNames: WeakMap<object, string> = new WeakMap();
 
+type Outcome = (secure: TLSSocket, error?: Error) => void;
+
+const outcomes = new WeakMap<Duplex, Outcome>();
+
 function makeServer(options: TlsOptions): Server {
   const { SNICallback: choose } = options;
   function chooseAndRemember(this: object, ...[name, done]: Parameters<NonNullable<typeof choose>>): void {
@@ -19,7 +23,19 @@ function makeServer(options: TlsOptions): Server {
     choose?.call(this, name, done);
   }
   const remembers = options.requestCert === true && typeof choose === 'function';
-  return createServer({ ...options, SNICallback: remembers ? chooseAndRemember : choose, handshakeTimeout: NEVER });
+  const server = createServer({
+    ...options,
+    SNICallback: remembers ? chooseAndRemember : choose,
+    handshakeTimeout: NEVER,
+  });
+  // Bun reports to the server itself. There, the transport is one of the socket's own properties.
+  const report: Outcome = (secure, error) => {
+    for (const { value } of Reflect.ownKeys(secure).map((key) => Reflect.getOwnPropertyDescriptor(secure, key) ?? {})) {
+      outcomes.get(value)?.(secure, error);
+      outcomes.delete(value);
+    }
+  };
+  return server.on('secureConnection', report).on('tlsClientError', (error, secure) => report(secure, error));
 }
 
 /**
@@ -27,12 +43,9 @@ function makeServer(options: TlsOptions): Server {
  * out of sight, and that socket reports to whichever object got the connection. So each connection goes to a view of
  * the server that is its alone.
  */
-export function accept(
-  options: TlsOptions,
-  transport: Duplex,
-  onOutcome: (secure: TLSSocket, error?: Error) => void,
-): void {
+export function accept(options: TlsOptions, transport: Duplex, onOutcome: Outcome): void {
   const server = servers.get([options, hostDefaults(options)], () => makeServer(options));
+  outcomes.set(transport, onOutcome);
   const view: Server = Object.create(server);
   view.emit = (event: string, ...args: unknown[]) => {
     if (event === 'secureConnection') onOutcome(args[0] as TLSSocket);
