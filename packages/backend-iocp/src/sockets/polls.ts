@@ -1,4 +1,4 @@
-// Readiness, for what has no completions: datagram sockets, adopted sockets, and the sockets that a program watches.
+// Readiness, for the sockets that a program watches and for those that have no completions: UDP and adopted sockets.
 import { ERROR, failureOf, HANGUP, type Handle, READABLE, type Reactor, type Result, WRITABLE } from '@anyloop/core';
 import { addon, type Win32Result } from '../addon.js';
 import { portable } from '../errors.js';

@@ -4,6 +4,7 @@ import {
   ERROR,
   type Failure,
   failureOf,
+  HANGUP,
   type Handle,
   IN_FLIGHT,
   type InetAddress,
@@ -63,6 +64,10 @@ export class TcpChannel extends OverlappedChannel implements Channel {
   /** Data was there already at the last wait, so the next batches fetch without one, until they find nothing. */
   private busy = false;
   private bytesSent = 0;
+  private poll: SocketPoll | undefined;
+  /** The directions that are polled for the readiness style, and those for a receive or a send that waits. */
+  protected watched = 0;
+  protected awaited = 0;
   /** A wait for data has failed with a reset. Wine tells only one call of it, and the next read sees a clean end. */
   private waitSawReset = false;
 
@@ -93,6 +98,17 @@ export class TcpChannel extends OverlappedChannel implements Channel {
     return result;
   }
 
+  /** With its own readiness, `tryWrite` takes only what the kernel has room for, so nothing is left to hold up `handOver`. */
+  watch(directions: number): void {
+    this.setPoll(directions, this.awaited);
+  }
+
+  trySend(bytes: Uint8Array, length: number): Result {
+    const result = portable(addon.send(this.handle, bytes, 0, Math.min(length, LARGEST_SEND)));
+    if (result > 0) this.bytesSent += result;
+    return result;
+  }
+
   shutdown(): Result {
     return portable(addon.shutdown(this.handle));
   }
@@ -103,6 +119,7 @@ export class TcpChannel extends OverlappedChannel implements Channel {
 
   override close(how: 'close' | 'reset'): void {
     if (how === 'reset') resetOnClose(this.handle);
+    if (this.poll) this.setPoll(0, 0);
     super.close(how);
   }
 
@@ -130,6 +147,18 @@ export class TcpChannel extends OverlappedChannel implements Channel {
     return portable(addon.setOption(this.handle, level, name, value));
   }
 
+  protected setPoll(watched: number, awaited: number): void {
+    this.watched = watched;
+    this.awaited = awaited;
+    this.poll ??= new SocketPoll(this.port, this.handle, (events) => this.onReady(events));
+    this.poll.setInterest(watched | awaited);
+  }
+
+  protected onReady(events: number): void {
+    const directions = events & ERROR ? this.watched : events & this.watched;
+    if (directions !== 0) this.events.ready(directions | (events & (HANGUP | ERROR)));
+  }
+
   protected sendLater(bytes: Uint8Array, start: number, length: number): Result {
     return this.startSend((port, id) => addon.startSend(port, id, this.handle, bytes, start, length));
   }
@@ -155,28 +184,22 @@ export class TcpChannel extends OverlappedChannel implements Channel {
 
 /** A socket from elsewhere may be tied to another completion port for good, so it waits with polls instead. */
 export class AdoptedTcpChannel extends TcpChannel {
-  private readonly poll = new SocketPoll(this.port, this.handle, (events) => this.onReady(events));
-
-  override close(how: 'close' | 'reset'): void {
-    this.poll.setInterest(0);
-    super.close(how);
-  }
-
   protected override sendLater(): Result {
-    this.poll.setInterest(this.poll.interest | WRITABLE);
+    this.setPoll(this.watched, this.awaited | WRITABLE);
     return WOULD_BLOCK;
   }
 
   protected override awaitData(): void {
-    this.poll.setInterest(this.poll.interest | READABLE);
+    this.setPoll(this.watched, this.awaited | READABLE);
   }
 
-  private onReady(events: number): void {
+  protected override onReady(events: number): void {
     for (const direction of [WRITABLE, READABLE]) {
-      if (!(this.poll.interest & direction && events & (direction | ERROR))) continue;
-      this.poll.setInterest(this.poll.interest & ~direction);
+      if (!(this.awaited & direction && events & (direction | ERROR))) continue;
+      this.setPoll(this.watched, this.awaited & ~direction);
       if (direction === WRITABLE) this.events.sent(0);
       else this.fetch(events & ERROR ? RESET : 0);
     }
+    super.onReady(events);
   }
 }
