@@ -205,6 +205,27 @@ describe.each(BACKENDS)('attach on %s', (backend) => {
     expect((await once(session, 'goaway'))[0]).toBe(11);
   });
 
+  test('outlasts an HTTP/2 client that resets a stream in the packet that opens it', async () => {
+    const loop = loopOn(backend);
+    const server = http2.createServer().on('stream', (stream, headers) => {
+      stream.on('error', () => {}).respond();
+      stream.end(`answer to ${headers[':path']}`);
+    });
+    const frame = (type: number, flags: number, id: number, payload: number[]) =>
+      Buffer.of(0, 0, payload.length, type, flags, 0, 0, 0, id, ...payload);
+    // GET over http from the host "a", with the path that this index stands for in HPACK's static table.
+    const request = (id: number, path: number) => frame(1, 5, id, [0x82, 0x86, 0x80 + path, 1, 1, 0x61]);
+    const socket = await loop.connect({ host: HOST, port: (await serve(loop, server)).port });
+    const preface = Buffer.from('PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n');
+    await socket.write([preface, frame(4, 0, 0, []), request(1, 4), frame(3, 0, 1, [0, 0, 0, 2]), request(3, 5)]);
+    let received = '';
+    for await (const chunk of socket) {
+      received += chunk;
+      if (received.includes('answer to /index.html')) break;
+    }
+    expect(received.match(/answer to [\w/.]*html/g)).toEqual(['answer to /index.html']);
+  });
+
   test('renegotiates with both ends on one loop', async () => {
     const loop = loopOn(backend);
     const server = https.createServer({ ...localhost, maxVersion: 'TLSv1.2' }, hello);

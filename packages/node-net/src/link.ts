@@ -1,18 +1,15 @@
 import {
-  cancelledError,
   closeNow,
   errorCode,
   handOverNow,
-  LARGEST_COPIED,
   lendChunks,
   nextTick,
   type Socket,
   sendNow,
   setImmediate,
   throwLater,
-  undeliveredBytes,
 } from '@anyloop/core';
-import type { WriteCallback } from './internals.js';
+import { isGonePeer, Output, type OutputHost } from './output.js';
 
 /** The Node stream or handle that a link serves. */
 export interface LinkOwner {
@@ -28,13 +25,9 @@ export interface LinkOwner {
   lost(error?: Error): void;
 }
 
-/** A write counts as done while no more than this is queued, as it does for node:net while the kernel has room. */
-const QUEUE_LIMIT = 128 * 1024;
-
 /** After this many reads in a row, with none of another connection between them, a connection counts as alone. */
 const LONE_READS = 1000;
 
-const NO_BYTES = new Uint8Array();
 const resolved = Promise.resolve();
 
 /** Goes up once the ticks of a batch of events have started to run. */
@@ -58,15 +51,12 @@ function countBatch(): void {
  *
  * - Reading starts and stops on demand, and ticks and promises run between any two events of one socket.
  * - It holds the process while it reads, unless unreferenced, and always while it has bytes to send.
- * - A write is done at once if there is room, and never keeps the caller's buffer after it is done or given up.
  */
-export class Link {
+export class Link implements OutputHost {
   readonly socket: Socket;
-  /** Bytes given to `write`, whether or not they have left. */
-  bytesWritten = 0;
+  readonly output: Output;
   readonly #owner: LinkOwner;
   readonly #id = ++links;
-  #writesSinceRead = 0;
   #isClosed = false;
   #referenced = true;
 
@@ -81,49 +71,32 @@ export class Link {
   #outcome: 'end' | Error | undefined;
   #hasEnded = false;
 
-  #lastWrite: Promise<void> | undefined;
-  /** What there was no room for yet, last part first once sending has begun. */
-  #unsent: Uint8Array[] | undefined;
-  #onWritten: WriteCallback | undefined;
-  /** How many waits for the output are under way. */
-  #outputWaits = 0;
-  #writeFailure: Error | undefined;
-
   constructor(socket: Socket, owner: LinkOwner) {
     this.socket = socket;
     this.#owner = owner;
+    this.output = new Output(socket, this);
   }
 
   get isReading(): boolean {
     return this.#reading;
   }
 
-  /** Bytes that the kernel has not taken yet. */
-  get unsentBytes(): number {
-    return this.bytesWritten - this.socket.bytesWritten;
-  }
-
-  /** A number that changes whenever the peer takes bytes, while a write waits for it. */
-  get progress(): number | undefined {
-    return this.#unsent && this.socket.bytesWritten - undeliveredBytes(this.socket);
-  }
-
   /** For a socket that others can close, through its loop or its server. A reset is the reader's to report, if any. */
   watchForClosing(): void {
     void this.socket.closed.then((error) => {
-      if (!error || !this.#receiving || this.#hasEnded) this.#lose(this.#hasEnded && isGonePeer(error) ? null : error);
+      if (!error || !this.#receiving || this.#hasEnded) this.lose(this.#hasEnded && isGonePeer(error) ? null : error);
     });
   }
 
   setReferenced(referenced: boolean): void {
     this.#referenced = referenced;
-    this.#updateHold();
+    this.updateHold();
   }
 
   startReading(): void {
     if (this.#reading || this.#isClosed || this.#hasEnded) return;
     this.#reading = true;
-    this.#updateHold();
+    this.updateHold();
     if (!this.#receiving) {
       this.#receiving = true;
       this.#updateLending();
@@ -134,48 +107,7 @@ export class Link {
   stopReading(): void {
     if (!this.#reading) return;
     this.#reading = false;
-    this.#updateHold();
-  }
-
-  /** Adds one part of a write. After the last part, call `whenWritten` unless `isWriteDone`. */
-  write(chunk: Uint8Array | string, encoding?: BufferEncoding): void {
-    if (chunk.length === 0 || this.#writeFailure) return;
-    this.#writesSinceRead++;
-    const isText = typeof chunk === 'string';
-    // Text that has as many bytes as characters is ASCII, which is the same in Latin-1, as HTTP's headers are written.
-    const isUtf8 =
-      isText && (encoding === 'utf8' || (encoding === 'latin1' && Buffer.byteLength(chunk) === chunk.length));
-    if (isUtf8 && !this.#unsent && this.#hasRoomFor(chunk.length)) {
-      // The socket has to measure the text anyway.
-      const before = this.socket.queuedBytes;
-      this.#queue(chunk);
-      this.bytesWritten += this.socket.queuedBytes - before;
-      return;
-    }
-    const bytes = isText ? Buffer.from(chunk, encoding) : chunk;
-    this.bytesWritten += bytes.length;
-    const rest = this.#unsent ? bytes : this.#offer(bytes);
-    if (!rest) return;
-    this.#unsent ??= [];
-    this.#unsent.push(rest);
-  }
-
-  get isWriteDone(): boolean {
-    return !this.#unsent && !this.#writeFailure;
-  }
-
-  /** Goes on with a write that is not done. `callback` is called when it is, or has failed, but never at once. */
-  whenWritten(callback: WriteCallback): void {
-    this.#onWritten = callback;
-    void this.#sendRest();
-  }
-
-  /** Sends the end of the stream after what is queued. */
-  shutdown(callback: WriteCallback): void {
-    this.#holdUntil(this.socket.shutdown()).then(
-      () => nextTick(callback),
-      (error) => nextTick(() => callback(isGonePeer(error) ? null : error)),
-    );
+    this.updateHold();
   }
 
   /** Sends the writes that were reported as done, and drops the one that was not. Its callback gets an error. */
@@ -197,7 +129,7 @@ export class Link {
 
   /** Gives up the socket for a descriptor and the input that the owner has not had, unless bytes are under way. */
   handOver(): { fd: number; unread: Buffer } | undefined {
-    if (this.#unsent || this.#isClosed) return undefined;
+    if (!this.output.isWriteDone || this.#isClosed) return undefined;
     isHandingOver = true;
     try {
       const handed = handOverNow(this.socket);
@@ -215,31 +147,13 @@ export class Link {
     this.#reading = false;
     this.#held = undefined;
     this.#resume?.();
-    if (this.#onWritten) setImmediate(() => this.#written(cancelledError('write')));
+    this.output.abandon();
   }
 
-  #updateHold(): void {
+  updateHold(): void {
     if (this.#isClosed) return;
-    const isWanted = this.#referenced && this.#reading;
-    if (!isWanted && this.#outputWaits === 0 && this.#lastWrite && this.socket.queuedBytes > 0) {
-      this.#holdUntil(this.#lastWrite).catch(ignore);
-    } else if (isWanted || this.#outputWaits > 0) this.socket.ref();
+    if ((this.#referenced && this.#reading) || this.output.holdsProcess()) this.socket.ref();
     else this.socket.unref();
-  }
-
-  async #holdUntil(operation: Promise<void>): Promise<void> {
-    this.#outputWaits++;
-    this.socket.ref();
-    try {
-      await operation;
-    } catch (error) {
-      this.#lastWrite = undefined;
-      throw error;
-    } finally {
-      if (this.#lastWrite === operation) this.#lastWrite = undefined;
-      this.#outputWaits--;
-      this.#updateHold();
-    }
   }
 
   readonly #take = (chunk: Buffer): Promise<void> | undefined => {
@@ -260,9 +174,9 @@ export class Link {
       isCounting = true;
       nextTick(countBatch);
     }
-    loneReads = loner === this.#id && this.#writesSinceRead <= 1 ? loneReads + 1 : 0;
+    loneReads = loner === this.#id && this.output.recentWrites <= 1 ? loneReads + 1 : 0;
     loner = this.#id;
-    this.#writesSinceRead = 0;
+    this.output.recentWrites = 0;
     if (loneReads % LONE_READS === LONE_READS - 1) this.#owner.foundAlone?.();
     try {
       const rest = this.#owner.received(chunk);
@@ -284,7 +198,7 @@ export class Link {
 
   readonly #conclude = (outcome: 'end' | 'closed' | Error): void => {
     if (this.#isClosed) return;
-    if (outcome === 'closed' || errorCode(outcome) === 'ECANCELED') return void this.#lose(undefined);
+    if (outcome === 'closed' || errorCode(outcome) === 'ECANCELED') return void this.lose(undefined);
     this.#outcome = outcome;
     // This is a microtask, so the tick comes after all that the last chunk has set off. A held chunk has its own turn.
     if (!this.#held) nextTick(this.#catchUp);
@@ -311,85 +225,10 @@ export class Link {
   };
 
   /** `null` stands for a peer that left after it had finished, which only a later write would notice. */
-  #lose(error: Error | undefined | null): void {
+  lose(error: Error | undefined | null): void {
     if (this.#isClosed || error === null) return;
     setImmediate(() => {
       if (!this.#isClosed) this.#owner.lost(errorCode(error) === 'ECANCELED' ? undefined : error);
     });
   }
-
-  #queue(data: Uint8Array | string): void {
-    const write = this.socket.write(data);
-    if (write === this.#lastWrite) return;
-    this.#lastWrite = write;
-    write.catch(this.#queuedWriteFailed);
-    if (!this.#reading || !this.#referenced) this.#updateHold();
-  }
-
-  readonly #queuedWriteFailed = (error: Error): void => {
-    this.#writeFailure ??= error;
-    // A reset is the reader's to report, after the bytes that came before it, so the reader goes first.
-    setImmediate(() => this.#onWritten ?? this.#lose(error));
-  };
-
-  /** Sends or queues as much as there is room for, and gives the rest. */
-  #offer(bytes: Uint8Array): Uint8Array | undefined {
-    const { socket } = this;
-    // Bytes that can join what is queued, typically the header that belongs to them, leave together with it.
-    const joinsQueue = bytes.length <= LARGEST_COPIED || socket.queuedBytes > 0;
-    const rest = joinsQueue && this.#hasRoomFor(bytes.length) ? bytes : this.#sendAtOnce(bytes);
-    if (!this.#hasRoomFor(rest.length) && rest.length > 0) return rest;
-    // In pieces that the socket copies, so that the caller may have its buffer back.
-    for (let at = 0; at < rest.length; at += LARGEST_COPIED) {
-      this.#queue(rest.length > LARGEST_COPIED ? rest.subarray(at, at + LARGEST_COPIED) : rest);
-    }
-    return undefined;
-  }
-
-  #hasRoomFor(length: number): boolean {
-    return this.socket.queuedBytes + length <= QUEUE_LIMIT;
-  }
-
-  /** Gives what the kernel has not taken. */
-  #sendAtOnce(bytes: Uint8Array): Uint8Array {
-    try {
-      sendNow(this.socket);
-      const count = this.socket.tryWrite(bytes) ?? 0;
-      return count < bytes.length ? bytes.subarray(count) : NO_BYTES;
-    } catch (error) {
-      this.#writeFailure ??= error as Error;
-      return NO_BYTES;
-    }
-  }
-
-  async #sendRest(): Promise<void> {
-    const { socket } = this;
-    const parts = this.#unsent?.reverse() ?? [];
-    try {
-      while (parts.length > 0 && !this.#writeFailure) {
-        await this.#holdUntil((socket.queuedBytes > 0 && this.#lastWrite) || socket.writable());
-        if (this.#isClosed) return;
-        let rest: Uint8Array | undefined;
-        while (parts.length > 0 && !rest) rest = this.#offer(parts.pop() as Uint8Array);
-        if (rest) parts.push(rest);
-      }
-    } catch (error) {
-      this.#writeFailure ??= error as Error;
-    }
-    // Outside the promise, so that what the callback throws is an uncaught exception.
-    nextTick(() => this.#written(this.#writeFailure));
-  }
-
-  #written(error: Error | undefined): void {
-    const callback = this.#onWritten;
-    this.#onWritten = this.#unsent = undefined;
-    callback?.(error);
-  }
-}
-
-function ignore(): void {}
-
-/** node:net does not count it as an error that nobody is left to hear of the end. */
-function isGonePeer(error: Error | undefined): boolean {
-  return ['ECONNRESET', 'EPIPE', 'ENOTCONN'].includes(errorCode(error) ?? '');
 }

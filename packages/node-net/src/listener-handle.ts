@@ -1,4 +1,5 @@
 import { chmodSync, statSync } from 'node:fs';
+import type { Http2Session, Http2Stream } from 'node:http2';
 import {
   type Listener,
   listenerDescriptor,
@@ -14,6 +15,21 @@ import { type HandleSettings, StreamHandle } from './stream-handle.js';
 /** The bits of `fchmod`'s argument. */
 const READABLE = 1;
 const WRITABLE = 2;
+
+/**
+ * node:http2 announces a stream in a tick, which under a `JSStream` runs only after the rest of the read. A stream that
+ * those frames have reset would make `respond` throw, so the program never hears of it.
+ */
+function hideResetStreams(session: Http2Session): void {
+  const { emit } = session;
+  session.emit = (event: string, ...args: unknown[]) => {
+    const stream = args[0] as Http2Stream;
+    if (event !== 'stream' || !(stream.destroyed || stream.closed))
+      return Reflect.apply(emit, session, [event, ...args]);
+    stream.on('error', () => {}).resume();
+    return false;
+  };
+}
 
 /** Takes the place of libuv's listening handle under a real `net.Server`, and gives it `StreamHandle`s. */
 export class ListenerHandle {
@@ -36,6 +52,8 @@ export class ListenerHandle {
     if ('path' in address) server._pipeName = address.path;
     else this.getsockname = (out) => describe(address, out);
     server._handle = this;
+    if ('updateSettings' in server)
+      server.off('session', hideResetStreams).prependListener('session', hideResetStreams);
   }
 
   /** Feeds the server, and resolves once the listener is closed and the connections have ended. */

@@ -127,17 +127,17 @@ export class StreamHandle extends JSStream implements LinkOwner {
   }
 
   get bytesWritten(): number {
-    return this.link?.bytesWritten ?? 0;
+    return this.link?.output.bytesWritten ?? 0;
   }
 
   get writeQueueSize(): number {
-    return this.link?.unsentBytes ?? 0;
+    return this.link?.output.unsentBytes ?? 0;
   }
 
   /** Whether a write that waits has got on since this was last asked, which then does not count as silence. */
   hasMoved(): boolean {
     const before = this.#progress;
-    this.#progress = this.link?.progress;
+    this.#progress = this.link?.output.progress;
     return this.#progress !== undefined && this.#progress !== before;
   }
 
@@ -259,8 +259,8 @@ export class StreamHandle extends JSStream implements LinkOwner {
   onwrite(request: object, buffers: Buffer[]): Status {
     const { link } = this;
     if (!link || this.#isClosed) return failureOf('EBADF');
-    for (const buffer of buffers) link.write(buffer);
-    if (!link.isWriteDone) link.whenWritten((error) => this.finishWrite(request, statusOf(error)));
+    for (const buffer of buffers) link.output.write(buffer);
+    if (!link.output.isWriteDone) link.output.whenWritten((error) => this.finishWrite(request, statusOf(error)));
     else {
       this.#doneWrite = request;
       // Not an immediate, since HTTP/2 sends nothing while a write is under way, not even the GOAWAY of `destroy`.
@@ -271,7 +271,7 @@ export class StreamHandle extends JSStream implements LinkOwner {
 
   onshutdown(request: object): Status {
     if (!this.link || this.#isClosed) return failureOf('ENOTCONN');
-    this.link.shutdown((error) => this.finishShutdown(request, statusOf(error)));
+    this.link.output.shutdown((error) => this.finishShutdown(request, statusOf(error)));
     return 0;
   }
 
@@ -402,11 +402,11 @@ function writeDirectly(this: NodeSocket, many: boolean, data: unknown, encoding:
   this._pendingData = null;
   this._pendingEncoding = '';
   this._unrefTimer();
-  if (many) for (const each of data as BufferedWrite[]) link.write(each.chunk, each.encoding);
-  else link.write(data as Uint8Array | string, encoding);
-  if (link.isWriteDone) return done();
+  if (many) for (const each of data as BufferedWrite[]) link.output.write(each.chunk, each.encoding);
+  else link.output.write(data as Uint8Array | string, encoding);
+  if (link.output.isWriteDone) return done();
   handle.hasMoved();
-  link.whenWritten((error) => {
+  link.output.whenWritten((error) => {
     if (!error) this._unrefTimer();
     done(error && asNodeError(error, 'write'));
   });

@@ -1,5 +1,5 @@
 import type { Http2Session } from 'node:http2';
-import { Server } from 'node:net';
+import { isIP, Server } from 'node:net';
 import { argumentError, type Listener, nextTick, type ServeOptions } from '@anyloop/core';
 import { ListenerHandle, missingInternal, type NodeServer } from '@anyloop/node-net';
 import { type Attachment, isBlocked, standInWithStreams } from './attach-streams.js';
@@ -9,7 +9,9 @@ const afterTick = () => new Promise<void>((resolve) => nextTick(resolve));
 /** Makes the listener the server's handle, so that the server and its sockets are Node's own in all else. */
 function standInAsHandle(listener: Listener, server: NodeServer): Attachment {
   const handle = new ListenerHandle(server, listener, { isShared: true });
-  server._listen2(null, -1, -1);
+  const { address } = listener;
+  if ('path' in address) server._listen2(address.path, -1, -1);
+  else server._listen2(address.host, address.port, isIP(address.host));
   // Node 20 does not look at `blockList` itself.
   const { onconnection } = handle;
   handle.onconnection = (status, accepted) => {

@@ -33,7 +33,7 @@ export class LoopStream extends Duplex {
     const { writableBuffer } = this as unknown as { writableBuffer: BufferedWrite[] };
     return [...writableBuffer, ...(this.#early?.writes ?? [])].reduce(
       (sum, { chunk, encoding }) => sum + Buffer.byteLength(chunk, encoding),
-      this.#link?.bytesWritten ?? 0,
+      this.#link?.output.bytesWritten ?? 0,
     );
   }
 
@@ -98,18 +98,18 @@ export class LoopStream extends Duplex {
 
   override _write(chunk: Buffer | string, encoding: BufferEncoding, callback: WriteCallback): void {
     if (!this.#link) return void this._writev([{ chunk, encoding }], callback);
-    this.#link.write(chunk, encoding);
+    this.#link.output.write(chunk, encoding);
     this.#finishWrite(this.#link, callback);
   }
 
   override _writev(writes: BufferedWrite[], callback: WriteCallback): void {
     if (!this.#link) return void this.#wait(writes, () => this._writev(writes, callback), callback);
-    for (const { chunk, encoding } of writes) this.#link.write(chunk, encoding);
+    for (const { chunk, encoding } of writes) this.#link.output.write(chunk, encoding);
     this.#finishWrite(this.#link, callback);
   }
 
   override _final(callback: WriteCallback): void {
-    if (this.#link) this.#link.shutdown(callback);
+    if (this.#link) this.#link.output.shutdown(callback);
     else this.#wait([], () => this._final(callback), callback);
   }
 
@@ -121,8 +121,8 @@ export class LoopStream extends Duplex {
   }
 
   #finishWrite(link: Link, callback: WriteCallback): void {
-    if (link.isWriteDone) callback();
-    else link.whenWritten(callback);
+    if (link.output.isWriteDone) callback();
+    else link.output.whenWritten(callback);
   }
 
   #wait(writes: BufferedWrite[], retry: () => void, callback: WriteCallback): void {
