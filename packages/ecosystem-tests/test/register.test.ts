@@ -68,6 +68,17 @@ describe.each(BACKENDS.filter((name) => name !== 'node' && name !== 'iocp'))('re
     expect(await output(source)).toBe('direct 0+0\n0 upgraded 1+1');
   });
 
+  test('leaves HTTP/2 to Node', async () => {
+    const source = `
+      import http2 from 'node:http2';
+      const server = http2.createServer((_request, response) => response.end('answer'));
+      const session = http2.connect('http://127.0.0.1:' + (await listen(server)));
+      say(await text(session.request()), carried());
+      session.close();
+      server.close();`;
+    expect(await output(source)).toBe('answer 0+0');
+  });
+
   test('gives busy sockets and a server to child processes', async () => {
     const source = `
       const peers = [];

@@ -1,3 +1,4 @@
+export { callerFile } from './caller.js';
 export { type BufferedWrite, missingInternal, type NodeServer, symbolOf, type WriteCallback } from './internals.js';
 export { Link, type LinkOwner } from './link.js';
 export { ListenerHandle } from './listener-handle.js';

@@ -1,6 +1,7 @@
 import { ChildProcess } from 'node:child_process';
 import { Server as TlsServer } from 'node:tls';
 import { type Loop, nextTick, systemError } from '@anyloop/core';
+import { callerFile } from './caller.js';
 import { giveBack, giveBackConnection, giveBackLoneConnection, NOT_YET } from './give-back.js';
 import {
   type Messenger,
@@ -61,9 +62,15 @@ function guardMessages(loop: Loop, messenger: Messenger): void {
 /** Puts every socket and server of node:net on `loop`, except for those that would not gain or cannot be there. */
 export function installRegister(loop: Loop): void {
   const patches = new Patches();
+  function forSocket(options: Record<string, unknown>): Loop | undefined {
+    // Only `http2.connect` itself knows what its socket is for. It gives the port as a string, which few others do.
+    const isHttp2 = typeof options.port === 'string' && callerFile(forSocket, 3) === 'node:internal/http2/core';
+    return isHttp2 || needsLibuv(options) ? undefined : loop;
+  }
+
   routeSockets(patches, {
     onAlone: giveBackLoneConnection,
-    forSocket: (options) => (needsLibuv(options) ? undefined : loop),
+    forSocket,
     // HTTP/2 counts on ticks running between the frames of one read, which only libuv's callbacks allow.
     forServer: (server) =>
       server instanceof TlsServer || 'updateSettings' in server || hasClusterWorkers() ? undefined : loop,

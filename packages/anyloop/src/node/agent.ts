@@ -4,9 +4,8 @@ import { Socket as NetSocket, type SocketConnectOpts } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { TLSSocket } from 'node:tls';
 import { type Loop, unsupportedError } from '@anyloop/core';
-import { lookupOn, missingInternal, StreamHandle } from '@anyloop/node-net';
+import { callerFile, lookupOn, missingInternal, StreamHandle } from '@anyloop/node-net';
 import { defaultLoop } from 'anyloop';
-import { callerFile } from './caller.js';
 import { SocketStream } from './socket-stream.js';
 import { connectWrapper } from './wrappers.js';
 

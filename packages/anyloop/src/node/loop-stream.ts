@@ -1,7 +1,6 @@
 import { Duplex } from 'node:stream';
 import { checkSocket, nextTick, type Socket } from '@anyloop/core';
-import { type BufferedWrite, Link, type WriteCallback } from '@anyloop/node-net';
-import { callerFile } from './caller.js';
+import { type BufferedWrite, callerFile, Link, type WriteCallback } from '@anyloop/node-net';
 
 /** How a stream treats its socket. */
 export interface StreamOptions {
