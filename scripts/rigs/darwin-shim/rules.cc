@@ -235,6 +235,8 @@ int setsockopt(int fd, int level, int name, const void* value, socklen_t length)
 }
 
 int getsockopt(int fd, int level, int name, void* value, socklen_t* length) {
+  // The kit reads SO_KEEPALIVE by macOS's numbers.
+  if (level == 0xffff && name == 8) level = SOL_SOCKET, name = SO_KEEPALIVE;
   const auto is = [&](int some_level, int some_name) { return level == some_level && name == some_name; };
   // sogetoptlock has no case for it.
   if (is(SOL_SOCKET, SO_ACCEPTCONN)) return Fail(ENOPROTOOPT);
