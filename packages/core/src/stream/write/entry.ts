@@ -12,6 +12,8 @@ export class WriteWait<T = void, Owner extends LoopResource = LoopResource> exte
 
 /** Something that takes its turn among a socket's writes and then has the write side to itself. */
 export interface Job {
+  /** It finishes at once and sends nothing, so it need not wait for the room that a withdrawn write wanted. */
+  readonly needsNoRoom?: boolean;
   /** Does what it can without waiting, and gives whether it is finished. If not, every later flush calls it again. */
   run(): boolean;
   /** The write side has failed, before the job's turn or during it. */

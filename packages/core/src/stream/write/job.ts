@@ -42,6 +42,8 @@ export abstract class WriteJob<T = void> extends WriteWait<T, Stream> implements
 
 /** Resolves once all earlier writes have gone. */
 export class Barrier extends WriteJob {
+  readonly needsNoRoom = true;
+
   run(): boolean {
     return this.succeed();
   }

@@ -171,6 +171,7 @@ export class Writer extends WriteQueue implements Task {
     const limit = stream.bytesWritten + MOST_PER_FLUSH;
     for (let head = this.head; head !== undefined; head = this.head) {
       if (head.job === undefined && head.start === head.end) this.advance(0);
+      else if (head.job?.needsNoRoom && this.state === 'blocked') this.runJob(head);
       else if (this.state !== 'idle' || stream.bytesWritten >= limit) break;
       else if (head.job === undefined) this.send();
       else if (!this.runJob(head) && this.state === 'idle') return;
