@@ -25,8 +25,8 @@ test.concurrent('the kit passes in Bun, but for a leak that its own node:fs has 
   expect(report).toMatchObject({ ...(await describeHere('auto')), runtime: expect.stringMatching(/^bun /) });
 });
 
-test.concurrent('the kit passes in Deno', WHOLE_KIT, async () => {
-  const report = await expectKitToPass(on('deno'), ['auto']);
+test.concurrent('the kit passes in Deno, but for the end of a worker', WHOLE_KIT, async () => {
+  const report = await expectKitToPass(on('deno'), ['auto', '--rig-faults', 'scripts/rigs/deno-faults.json']);
   expect(report).toMatchObject({ ...(await describeHere('auto')), runtime: expect.stringMatching(/^deno /) });
 });
 

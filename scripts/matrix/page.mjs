@@ -4,6 +4,9 @@ const LIMITS = ['eagerAccept', 'resetDropsInput', 'silentRefusals'];
 /** Capabilities that are no feature: they lower the cost, or state a limit. */
 const EXTRAS = ['nativeCompletions', 'nativeFiles', 'zeroCopyFiles', 'zeroCopyPipes', ...LIMITS];
 
+/** The files of excused cases that belong to a runtime, wherever it runs. */
+const RUNTIMES = { bun: 'Bun', deno: 'Deno' };
+
 const code = (name) => `\`${name}\``;
 const unique = (values) => [...new Set(values)];
 
@@ -47,7 +50,7 @@ function rigFaults(runs) {
   const items = runs.flatMap(({ host, faults, report }) =>
     report.results
       .filter(({ status }) => status === 'excused')
-      .map(({ name, reason }) => ({ place: faults === 'bun' ? 'Bun' : host, cells: [name, reason] })),
+      .map(({ name, reason }) => ({ place: RUNTIMES[faults] ?? host, cells: [name, reason] })),
   );
   const lines = withPlaces(items).map(({ cells: [name, reason], where }) => `- ${where}, "${name}": ${reason}`);
   return lines.join('\n') || 'There are none.';

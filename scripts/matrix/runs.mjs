@@ -22,7 +22,7 @@ export const RUNS = [
     run('epoll', rig),
   ]),
   run('auto', 'bun', { expected: 'uring', faults: 'bun' }),
-  run('auto', 'deno', { expected: 'uring' }),
+  run('auto', 'deno', { expected: 'uring', faults: 'deno' }),
   run('auto', 'musl', { expected: 'uring', host: `${linux}, with musl`, faults: 'bun' }),
   emulated('6.12', 'auto', { expected: 'uring', note: 'full tier' }),
   emulated('6.1', 'auto', { expected: 'uring', note: 'full tier' }),
