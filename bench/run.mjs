@@ -1,10 +1,13 @@
 // The benchmark's command. docs/performance.md explains the method.
+import { readFileSync, writeFileSync } from 'node:fs';
 import os from 'node:os';
+import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { measure, programFor } from './harness/measure.mjs';
+import { buildFolder } from './harness/native.mjs';
 import { cores } from './harness/processes.mjs';
 import { defaultBackend, subjects } from './harness/subjects.mjs';
-import { workloads } from './harness/workloads.mjs';
+import { subjectsOf, workloads } from './harness/workloads.mjs';
 import { workloadTable } from './report/workload-table.mjs';
 
 const names = (items) => items.map(({ name }) => name).join(', ');
@@ -13,10 +16,11 @@ const USAGE = `node bench/run.mjs [options]
   --workload a,b   only these of: ${names(workloads)}
   --subjects a,b   only these of: ${names(subjects)}
   --seconds n      the length of one turn (0.1)
-  --rounds n       the turns that each subject gets in a sitting (7)
-  --sittings n     how often the subjects are started anew (3)
+  --rounds n       the turns that each subject gets in a sitting (3)
+  --sittings n     how often the subjects are started anew (5 for a headline workload, else 3)
   --json           print the results as JSON
-  --publish        run everything, and write the tables and the chart of docs/performance.md`;
+  --publish        run everything, and write results.md, the chart and the tables of the manual
+  --resume         with --publish: keep the workloads that an interrupted run has finished`;
 
 function refuse(message) {
   console.error(`${message}\n\n${USAGE}`);
@@ -30,16 +34,16 @@ function readOptions() {
     workload: list,
     subjects: list,
     seconds: number('0.1'),
-    rounds: number('7'),
-    sittings: number('3'),
+    rounds: number('3'),
+    sittings: list,
   };
   try {
-    const { values } = parseArgs({ options: { ...options, json: flag, publish: flag, help: flag } });
+    const { values } = parseArgs({ options: { ...options, json: flag, publish: flag, resume: flag, help: flag } });
     return {
       ...values,
       seconds: Number(values.seconds),
       rounds: Number(values.rounds),
-      sittings: Number(values.sittings),
+      sittings: values.sittings && Number(values.sittings),
     };
   } catch (error) {
     refuse(error.message);
@@ -64,7 +68,8 @@ if (options.help) {
 }
 if (!(options.seconds > 0 && options.seconds <= 30)) refuse('--seconds must be above 0 and at most 30.');
 for (const name of ['rounds', 'sittings']) {
-  if (!(Number.isInteger(options[name]) && options[name] > 0)) refuse(`--${name} must be a positive whole number.`);
+  const count = options[name] ?? 1;
+  if (!(Number.isInteger(count) && count > 0)) refuse(`--${name} must be a positive whole number.`);
 }
 if (options.publish && (options.workload || options.subjects)) refuse('--publish needs every workload and subject.');
 if (cores.subject === cores.load) console.error('There is only one core, so the subject and its load share it.');
@@ -73,10 +78,11 @@ for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exi
 const chosenWorkloads = pick(workloads, options.workload, 'workload');
 const chosenSubjects = pick(subjects, options.subjects, 'subject');
 const takesPart = (workload, subject) =>
-  programFor(workload, subject) && (!subject.optional || options.subjects || workload.also?.includes(subject.name));
+  programFor(workload, subject) && (options.subjects || subjectsOf(workload).includes(subject.name));
 
-const { seconds, rounds, sittings } = options;
-const report = { machine: describeMachine(), seconds, rounds, sittings, versions: {}, missing: {}, results: {} };
+const saved = join(buildFolder, 'published.json');
+const results = options.resume ? JSON.parse(readFileSync(saved, 'utf8')).results : {};
+const report = { machine: describeMachine(), versions: {}, missing: {}, results };
 for (const subject of chosenSubjects.filter((one) => chosenWorkloads.some((workload) => takesPart(workload, one)))) {
   try {
     report.versions[subject.name] = (await subject.about()).version ?? '';
@@ -86,17 +92,18 @@ for (const subject of chosenSubjects.filter((one) => chosenWorkloads.some((workl
   }
 }
 
-for (const workload of chosenWorkloads) {
+for (const workload of chosenWorkloads.filter(({ name }) => !(name in results))) {
   const entrants = chosenSubjects.filter((one) => takesPart(workload, one) && one.name in report.versions);
   if (entrants.length === 0) {
     console.error(`None of the available subjects runs ${workload.name}.`);
     continue;
   }
-  const results = await measure(workload, entrants, options);
-  report.results[workload.name] = results;
+  const measured = await measure(workload, entrants, options);
+  results[workload.name] = measured;
+  if (options.publish) writeFileSync(saved, JSON.stringify(report));
   if (!options.json)
-    console.log(`\n${workload.name}: ${workload.title}\n${workloadTable(workload, results, subjects)}`);
-  for (const [name, { error }] of Object.entries(results).filter(([, result]) => result.error)) {
+    console.log(`\n${workload.name}: ${workload.title}\n${workloadTable(workload, measured, subjects)}`);
+  for (const [name, { error }] of Object.entries(measured).filter(([, result]) => result.error)) {
     console.error(`${name} failed on ${workload.name}: ${error}`);
     process.exitCode = 1;
   }

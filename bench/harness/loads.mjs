@@ -1,12 +1,8 @@
 // What keeps a subject busy. A load is given the running subject, and gives a function that works for about some
-// seconds and resolves with `{ count, seconds, p99 }`. Between such slices everything is idle.
+// seconds and resolves with `{ count, seconds, p99 }`. Between such slices everything is idle. The function's `polling`,
+// if it has one, does the same without sleeping between replies.
 import { native } from './native.mjs';
 import { run } from './processes.mjs';
-
-async function slicesOf(load) {
-  await load.answer();
-  return (seconds) => load.ask(seconds);
-}
 
 /** The native load generator, with options as named in native/load.c. It speaks TLS if the subject does. */
 export const generator =
@@ -14,7 +10,11 @@ export const generator =
   async ({ port, spawn }, parameters) => {
     const all = { port, ...options, ...parameters.load };
     const flags = Object.entries(all).map(([name, value]) => (value === true ? `--${name}` : `--${name}=${value}`));
-    return slicesOf(spawn([native('load', parameters.tls), ...flags]));
+    const load = spawn([native('load', parameters.tls), ...flags]);
+    await load.answer();
+    return Object.assign((seconds) => load.ask(`${seconds} sleep`), {
+      polling: (seconds) => load.ask(`${seconds} poll`),
+    });
   };
 
 /** For a program that makes its own load. */

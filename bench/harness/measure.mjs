@@ -70,18 +70,19 @@ async function sitting(workload, subjects, parameters, { seconds, rounds }) {
   return trials;
 }
 
-/** The median of each figure over one subject's trials, and every round's cost. */
+/** The median of each figure over one subject's trials, and every sample by its sitting. */
 function resultOf(trials) {
   const { error } = trials.find((trial) => trial.error) ?? {};
   if (error) return { error };
-  const samples = trials.flatMap((trial) => trial.samples);
-  const column = (figure) => samples.map((sample) => sample[figure]);
+  const sittings = trials.map((trial) => trial.samples);
+  const samples = sittings.flat();
   const figures = Object.keys(samples[0]).filter((figure) => samples[0][figure] !== undefined);
-  return { ...Object.fromEntries(figures.map((figure) => [figure, median(column(figure))])), costs: column('cost') };
+  const medians = figures.map((figure) => [figure, median(samples.map((sample) => sample[figure]))]);
+  return { ...Object.fromEntries(medians), sittings };
 }
 
 /** Gives each subject's result by its name. Two processes of one program differ by some percent, hence `sittings`. */
-export async function measure(workload, subjects, { sittings = 1, ...turns }) {
+export async function measure(workload, subjects, { sittings = workload.headline ? 5 : 3, ...turns }) {
   const parameters = { ...workload.parameters, ...(await workload.prepare?.()) };
   const trials = [];
   for (let count = 0; count < sittings; count++) trials.push(...(await sitting(workload, subjects, parameters, turns)));

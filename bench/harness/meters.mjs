@@ -20,20 +20,38 @@ async function warmedUp(trial) {
   return { ...started, work };
 }
 
-/** CPU time of the whole process, user and kernel, per operation. */
+async function sample({ workload, parameters }, server, work) {
+  await workload.beforeSlice?.(parameters);
+  const before = await cpuMicroseconds(server.pid);
+  const { count, seconds, p99 } = await work();
+  const used = (await cpuMicroseconds(server.pid)) - before;
+  const operations = count * (workload.operationsPerCount ?? 1);
+  return { cost: used / operations, rate: operations / seconds, p99 };
+}
+
+/** CPU time of the whole process, user and kernel, per operation. A headline workload is run under both loads. */
 export const cpu = {
   unit: 'µs',
   heading: 'CPU per operation',
   async ready(trial) {
     const { server, work } = await warmedUp(trial);
     return async () => {
-      await trial.workload.beforeSlice?.(trial.parameters);
-      const before = await cpuMicroseconds(server.pid);
-      const { count, seconds, p99 } = await work(trial.seconds);
-      const used = (await cpuMicroseconds(server.pid)) - before;
-      const operations = count * (trial.workload.operationsPerCount ?? 1);
-      return { cost: used / operations, rate: operations / seconds, p99 };
+      const sleeping = await sample(trial, server, () => work(trial.seconds));
+      if (!trial.workload.headline || !work.polling) return sleeping;
+      const polling = await sample(trial, server, () => work.polling(trial.seconds));
+      return { ...sleeping, pollingCost: polling.cost };
     };
+  },
+};
+
+/** The same over a new process's first second of work, most of which runs before the compiler has optimised it. */
+export const firstSecond = {
+  ...cpu,
+  rounds: 1,
+  async ready(trial) {
+    const started = await trial.start();
+    const work = await trial.workload.load(started, trial.parameters);
+    return () => sample(trial, started.server, () => work(10 * trial.seconds));
   },
 };
 
@@ -73,11 +91,11 @@ export const systemCalls = {
   },
 };
 
-/** The time from the start of `import('anyloop')` until a loop exists, in a new process each time. */
+/** The time from the start of `import('anyloop')` until a loop is listening, in a new process each time. */
 export const startUp = {
   unit: 'ms',
   heading: 'Time',
   ready:
     ({ subject }) =>
-    async () => ({ cost: (await firstAnswer(subject.launch('importAndCreate', {}, 'start-up'))).milliseconds }),
+    async () => ({ cost: (await firstAnswer(subject.launch('importAndListen', {}, 'start-up'))).milliseconds }),
 };

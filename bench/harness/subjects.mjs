@@ -29,12 +29,11 @@ function compiled(backend) {
   return { name: `c-${backend}`, label: `C, ${backend}`, family: `c-${backend}`, launch, about };
 }
 
-function anyloop(backend, { suffix, runtime, executable }, { stall, optional = stall } = {}) {
+function anyloop(backend, { suffix, runtime, executable }, { stall } = {}) {
   const env = { ANYLOOP_BACKEND: backend, BENCH_STALL_REPORTS: stall ? '1' : '' };
   return {
     name: `${stall ? 'stall' : backend.replace('node', 'node-backend')}${suffix}`,
     label: `anyloop, ${stall ? 'stall reports' : backend}, ${runtime}`,
-    optional,
     ...scripted('anyloop', executable, env),
   };
 }
@@ -58,22 +57,21 @@ const redis = {
 /** What a short-lived process prints first. */
 export const firstAnswer = (child) => child.answer().finally(() => child.stop());
 
-/** Every subject. An `optional` one takes part only where a workload or the command line names it. */
+/** Every subject. */
 export const subjects = [
   ...nodes.flatMap((node) => [anyloop('uring', node), anyloop('epoll', node)]),
-  ...nodes.map((node) => anyloop('auto', node, { stall: true })),
-  ...['poll', 'select', 'node'].map((backend) => anyloop(backend, nodes[0], { optional: true })),
+  anyloop('auto', nodes[0], { stall: true }),
+  ...['poll', 'select', 'node'].map((backend) => anyloop(backend, nodes[0])),
   ...nodes.map(({ suffix, runtime, executable }) => ({
     name: `node${suffix.slice(1)}`,
     label: runtime,
     ...scripted('node', executable),
   })),
-  ...nodes.map(({ suffix, runtime, executable }) => ({
-    name: `by-hand${suffix}`,
-    label: `A parser by hand, ${runtime}`,
-    optional: true,
-    ...scripted('by-hand', executable, { ANYLOOP_BACKEND: 'auto' }),
-  })),
+  {
+    name: 'by-hand',
+    label: 'A parser by hand',
+    ...scripted('by-hand', nodes[0].executable, { ANYLOOP_BACKEND: 'auto' }),
+  },
   { name: 'bun', label: 'Bun', ...scripted('bun', rig('bun')) },
   { name: 'deno', label: 'Deno', ...scripted('deno', [...rig('deno'), '--unstable-net']) },
   compiled('uring'),

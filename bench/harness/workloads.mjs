@@ -5,15 +5,15 @@
 //   load, meter          see loads.mjs and meters.mjs; the meter is CPU per operation unless it is named
 //   upstream             the C server that the program connects to
 //   targets              the least that a peer's cost divided by ours should be; `c` is C on the same system calls,
-//                        and `node` is the Node that anyloop itself runs on. `aims` are hopes beyond them, and
-//                        `latencyTargets` and `rateTargets` are about p99 and operations per second
+//                        and `node` is the Node that anyloop itself runs on, which every workload that it can run must match
+//   headline             it is in the manual's table, and perhaps the `README`'s, and is run beside every peer
 //   operationsPerCount   how many operations one exchange, or one step of a job, stands for
 //   warmUpSlices         more than usual, where operations are so slow that the compiler takes longer to settle
-//   also                 optional subjects that take part
+//   also                 further subjects that take part
 import { HTTP_REPLY, HTTP_REQUEST, REPLY, REQUEST, TEXT } from '../programs/messages.mjs';
 import { certificate, evict, fileOf, folder, numberedBlocks, postgres } from './fixtures.mjs';
 import { generator, itself, redisBenchmark } from './loads.mjs';
-import { cpu, memory, startUp, systemCalls } from './meters.mjs';
+import { cpu, firstSecond, memory, startUp, systemCalls } from './meters.mjs';
 
 const KiB = 1024;
 const MiB = 1024 * KiB;
@@ -22,19 +22,13 @@ const runtimes = (program) => ({ node: program, bun: program, deno: program });
 const everyone = (program) => ({ ...runtimes(program), 'c-uring': program, 'c-epoll': program });
 const inC = { 'c-uring': 'echo', 'c-epoll': 'echo' };
 
-/** A workload that should cost no more than on Node's own modules. */
-const besideNode = (program, peer = program) => ({ program, peers: { node: peer }, targets: { node: 1 } });
+/** A workload whose only peer is Node's own modules. */
+const besideNode = (program, peer = program) => ({ program, peers: { node: peer } });
 
 const echo = (connections, program = 'echo') => ({
   program,
   peers: everyone('echo'),
   load: generator({ connections }),
-});
-
-const echoStyle = (program) => ({
-  ...echo(256, program),
-  peers: { node: 'echoIterate', bun: 'echo', ...inC },
-  targets: { c: 0.93, bun: 1, node26: 1.45 },
 });
 
 /** Load of `depth` fixed requests at a time on each connection. */
@@ -89,55 +83,90 @@ const redis = (depth) => ({
   load: redisBenchmark(depth),
 });
 
+const largeEcho = (program) => ({
+  ...echo(24, program),
+  load: generator({ connections: 24, size: 48_000 }),
+  peers: { ...runtimes('echo'), 'c-epoll': 'echo' },
+});
+
+const shortConnections = {
+  program: 'echoOnce',
+  peers: everyone('echoOnce'),
+  load: generator({ connections: 64, reconnect: true }),
+};
+
 const sockets = {
-  echo: {
-    title: 'Echo of 64 bytes, 256 connections, `receive`',
-    ...echo(256),
-    also: ['stall', 'stall@26', 'poll', 'select', 'node-backend'],
-    targets: { c: 0.95, bun: 1.05, node26: 1.4 },
+  'echo-read': {
+    title: 'Echo with `read`, 200 connections',
+    ...echo(200, 'echoRead'),
+    headline: 'README',
+    targets: { c: 0.95, bun: 1.1, node26: 1.55 },
   },
-  'echo-iterate': { title: 'Echo with `for await`', ...echoStyle('echoIterate') },
-  'echo-read': { title: 'Echo with `read`', ...echoStyle('echoRead') },
-  'echo-watch': { title: 'Echo with `watch` and `tryRead`', ...echoStyle('echoWatch') },
+  echo: {
+    title: 'Echo with `receive`, 200 connections',
+    ...echo(200),
+    headline: true,
+    targets: { bun: 1, node26: 1.4 },
+  },
   'echo-1': {
     title: 'Echo, one connection',
     ...echo(1),
-    also: ['poll'],
+    headline: 'README',
     warmUpSlices: 10,
-    targets: { bun: 1, node26: 1 },
-    latencyTargets: { bun: 1, node26: 1 },
+    targets: { bun: 0.95, node26: 1.05 },
   },
-  'echo-2': { title: 'Echo, two connections', ...echo(2), targets: { node: 1 } },
-  'echo-1k': { title: 'Echo, 1,000 connections', ...echo(1000), peers: inC },
-  'echo-10k': { title: 'Echo, 10,000 connections', ...echo(10_000), targets: { c: 0.95, bun: 1.2, node26: 1.45 } },
+  'client-1': {
+    title: 'Client, one connection',
+    ...clients('clients', 1),
+    peers: { node: 'clients', bun: 'clients' },
+    headline: true,
+    warmUpSlices: 10,
+    targets: { bun: 0.95, node26: 1.05 },
+  },
+  'short-connections': {
+    title: 'Accept, one exchange, close',
+    ...shortConnections,
+    headline: 'README',
+    warmUpSlices: 10,
+    targets: { bun: 1.05, node26: 1.35 },
+  },
+  'echo-48k': {
+    title: 'Echo of 48,000 bytes with `read`',
+    ...largeEcho('echoRead'),
+    parameters: { bufferSize: 64 * KiB },
+    headline: 'README',
+    targets: { bun: 1.05, node26: 1.6 },
+  },
+  'echo-48k-receive': { title: 'Echo of 48,000 bytes with `receive`', ...largeEcho('echo'), also: ['bun', 'node26'] },
+  'echo-backends': {
+    title: 'Echo on the other backends',
+    ...echo(200),
+    also: ['stall', 'poll', 'select', 'node-backend', 'uring@26', 'epoll@26', 'node26'],
+  },
+  'echo-iterate': { title: 'Echo with `for await`', ...echo(200), ...besideNode('echoIterate') },
+  'echo-watch': { title: 'Echo with `watch` and `tryRead`', ...echo(200, 'echoWatch') },
+  'echo-2': { title: 'Echo, two connections', ...echo(2), warmUpSlices: 10 },
+  'echo-1k': { title: 'Echo, 1,000 connections', ...echo(1000), also: ['c-uring'] },
+  'echo-10k': { title: 'Echo, 10,000 connections', ...echo(10_000), also: ['c-uring'] },
+  'echo-1-first': { title: 'Echo, one connection, in the first second', ...echo(1), meter: firstSecond, also: ['bun'] },
+  'short-first': {
+    title: 'Accept, one exchange, close, in the first second',
+    ...shortConnections,
+    meter: firstSecond,
+    also: ['bun'],
+  },
   'echo-mixed': {
     title: 'Echo of 1 to 8 KiB, 256 connections',
     ...besideNode('echo'),
     peers: { ...runtimes('echo'), 'c-epoll': 'echo' },
     load: generator({ connections: 256, 'min-size': KiB, size: 8 * KiB }),
   },
-  'echo-64k': {
-    title: 'Echo of 64 KiB with `read`, 32 connections',
-    program: 'echoRead',
-    peers: { ...runtimes('echo'), 'c-epoll': 'echo' },
-    parameters: { bufferSize: 64 * KiB },
-    load: generator({ connections: 32, size: 64 * KiB }),
-    targets: { bun: 1.1, node26: 1.6 },
-  },
   pipelined: {
     title: 'Pipelined 16-byte replies, 32 deep, 64 connections',
     program: 'pipelined',
     peers: runtimes('pipelined'),
     ...fixed(64, REQUEST, REPLY, 32),
-    targets: { bun: 1.1, node26: 1.5 },
-  },
-  'short-connections': {
-    title: 'Accept, one exchange, close',
-    program: 'echoOnce',
-    peers: everyone('echoOnce'),
-    load: generator({ connections: 64, reconnect: true }),
-    warmUpSlices: 10,
-    targets: { bun: 1.1, node26: 1.45 },
+    also: ['bun'],
   },
   strings: { title: 'String replies, 256 connections', ...besideNode('strings'), ...fixed(256, REQUEST, TEXT) },
   broadcast: {
@@ -163,6 +192,7 @@ const tls = {
   tls: {
     title: 'TLS echo of 64 bytes, 256 connections',
     ...tlsEcho({ connections: 256 }),
+    headline: 'README',
     targets: { bun: 1.05, node26: 1.5 },
   },
   'tls-64k': {
@@ -175,11 +205,13 @@ const tls = {
   'tls-64k-receive': {
     title: 'TLS echo of 64 KiB with `receive`, 32 connections',
     ...tlsEcho({ connections: 32, size: 64 * KiB }),
+    headline: true,
     targets: { bun: 1, node26: 1.3 },
   },
   'tls-1': {
     title: 'TLS echo, one connection',
     ...tlsEcho({ connections: 1 }),
+    headline: true,
     warmUpSlices: 10,
     targets: { node26: 1.05 },
   },
@@ -207,8 +239,8 @@ const datagramsAndFiles = {
   udp: {
     title: 'UDP echo of 1,200 bytes, 4 peers, 16 deep',
     ...udpEcho({ connections: 4, datagrams: 16, size: 1200 }),
-    targets: { bun: 1.7, node26: 2.5 },
-    aims: { bun: 2 },
+    headline: 'README',
+    targets: { bun: 1.5, node26: 2.2 },
   },
   'udp-segmented': {
     title: 'UDP echo, from peers that send with GSO',
@@ -227,20 +259,19 @@ const datagramsAndFiles = {
       return { path, load: { request: fileOf('?'), reply: path } };
     },
     load: generator({ connections: 8 }),
-    targets: { c: 0.9, node26: 1.8 },
+    also: ['c-epoll'],
   },
   proxy: {
     title: '`pipeTo` proxy, per MiB each way',
     ...besideNode('proxy'),
     upstream: 'echo',
-    load: generator({ connections: 4, size: MiB, sleep: true }),
-    targets: { node26: 2 },
+    load: generator({ connections: 4, size: MiB }),
   },
   'file-cached': {
     title: 'Cached 4 KiB reads, 64 in flight',
     ...fileReads(4 * KiB, 64),
     peers: runtimes('fileReads'),
-    targets: { bun: 2, node26: 3 },
+    headline: true,
   },
   // Small reads, so that these two differ in the number in flight and not in how much of the buffers the caches hold.
   'file-1k': { title: 'Cached 64-byte reads, 1,000 in flight', ...fileReads(64, 1000) },
@@ -251,13 +282,11 @@ const datagramsAndFiles = {
     ...fileReads(4 * KiB, 64, 256 * MiB),
     parameters: { size: 4 * KiB, inFlight: 64, fileSize: 256 * MiB, cold: true },
     beforeSlice: ({ path }) => evict(path),
-    rateTargets: { node: 1 },
   },
   'file-sync': {
     title: '4 KiB write and `sync`',
     ...besideNode('durableWrites'),
     prepare: () => ({ folder: folder() }),
-    rateTargets: { node: 1 },
     load: itself,
   },
 };
@@ -299,7 +328,6 @@ const framed = (connections, length, depth) => {
     ...batches(connections, () => frame, length, depth),
     program: 'frames',
     peers: { 'by-hand': 'frames' },
-    also: ['by-hand', 'by-hand@26'],
     targets: { 'by-hand': 1 },
   };
 };
@@ -357,15 +385,16 @@ const otherMeters = {
     peers: runtimes('echo'),
     meter: memory(15_000),
     targets: { node26: 2 },
-    aims: { bun: 1 },
+    headline: true,
   },
   'system-calls': {
     title: 'System calls per round trip, 10,000 connections',
     ...echo(10_000),
     peers: inC,
+    also: ['c-uring'],
     meter: systemCalls,
   },
-  'start-up': { title: 'Importing anyloop and creating a loop', program: 'importAndCreate', meter: startUp },
+  'start-up': { title: 'Importing anyloop, creating a loop and listening', program: 'importAndListen', meter: startUp },
 };
 
 /** Every workload, in the order of the report. */
@@ -376,4 +405,15 @@ export const workloads = Object.entries({
   ...ecosystem,
   ...protocols,
   ...otherMeters,
-}).map(([name, workload]) => ({ name, meter: cpu, ...workload }));
+}).map(([name, { targets, ...workload }]) => ({
+  name,
+  meter: cpu,
+  ...workload,
+  targets: workload.peers?.node ? { ...targets, node: targets?.node ?? 1 } : { ...targets },
+}));
+
+/** The names of the subjects that take part in a workload if they can, unless the command line says otherwise. */
+export function subjectsOf({ headline, targets, also = [] }) {
+  const peers = headline ? ['node26', 'bun', 'deno', 'c-uring', 'c-epoll'] : [];
+  return ['uring', 'epoll', 'redis', ...Object.keys(targets), ...peers, ...also];
+}

@@ -6,11 +6,11 @@
 //        [--broadcast]                               one connection sends, and all must get the message
 //        [--datagrams N] [--min-size BYTES]          UDP, with N datagrams per exchange, optionally of mixed sizes
 //        [--segmented]                               an exchange's datagrams leave in one segmented send (GSO)
-//        [--sleep]                                   wait instead of polling, to share the core with another process
 //
 // Built with WITH_TLS, it speaks TLS on its streams.
-// It connects and prints {}. Then for each line on standard input it runs for that many seconds, lets the last
-// exchanges finish, and prints their count, the time taken and the 99th percentile of their latency in microseconds.
+// It connects and prints {}. Each line on standard input is a number of seconds, and `sleep` or `poll` for how to wait
+// for replies. It runs for that long, lets the last exchanges finish, and prints their count, the time taken and the
+// 99th percentile of their latency in microseconds.
 #include <fcntl.h>
 #include <getopt.h>
 #include <netinet/udp.h>
@@ -35,7 +35,7 @@ typedef struct {
   double started;
 } Connection;
 
-static int port, connection_count = 1, size = 64, min_size, datagrams, segmented, reconnect, broadcast, sleeps;
+static int port, connection_count = 1, size = 64, min_size, datagrams, segmented, reconnect, broadcast;
 static Bytes fixed_request, fixed_reply;
 static char* noise;
 static char inbox[256 * 1024];
@@ -168,14 +168,14 @@ static void receive_datagrams(Connection* c) {
 }
 
 // Keeps the connections from `first` on busy for a while. Polling spares the server the cost of waking this process.
-static void run(int first, double seconds) {
+static void run(int first, double seconds, bool polls) {
   double last_event = now();
   deadline = last_event + seconds;
   exchanges = 0;
   for (int i = broadcast ? opened - 1 : first; i < opened; i++) begin_exchange(&connections[i]);
   while (waiting > 0) {
     struct epoll_event events[kMaxEvents];
-    int count = epoll_wait(poller, events, kMaxEvents, sleeps || seconds == 0 ? 1000 : 0);
+    int count = epoll_wait(poller, events, kMaxEvents, polls ? 0 : 1000);
     if (count > 0) last_event = now();
     if (count <= 0 && now() - last_event > kPatienceSeconds) fail("the server stopped answering");
     for (int i = 0; i < count; i++) {
@@ -201,7 +201,7 @@ static void open_connections(void) {
     for (; opened < connection_count && opened < first + group; opened++) {
       if (!reconnect) open_connection(&connections[opened]);
     }
-    run(first, 0);
+    run(first, 0, false);
   }
 }
 
@@ -217,12 +217,17 @@ static float p99(void) {
 
 static void parse_arguments(int argc, char** argv) {
   const struct option options[] = {
-      {"port", required_argument, NULL, 'p'},      {"connections", required_argument, NULL, 'c'},
-      {"size", required_argument, NULL, 's'},      {"min-size", required_argument, NULL, 'm'},
-      {"datagrams", required_argument, NULL, 'd'}, {"request", required_argument, NULL, 'q'},
-      {"reply", required_argument, NULL, 'r'},     {"reconnect", no_argument, &reconnect, 1},
-      {"broadcast", no_argument, &broadcast, 1},   {"sleep", no_argument, &sleeps, 1},
-      {"segmented", no_argument, &segmented, 1},   {0},
+      {"port", required_argument, NULL, 'p'},
+      {"connections", required_argument, NULL, 'c'},
+      {"size", required_argument, NULL, 's'},
+      {"min-size", required_argument, NULL, 'm'},
+      {"datagrams", required_argument, NULL, 'd'},
+      {"request", required_argument, NULL, 'q'},
+      {"reply", required_argument, NULL, 'r'},
+      {"reconnect", no_argument, &reconnect, 1},
+      {"broadcast", no_argument, &broadcast, 1},
+      {"segmented", no_argument, &segmented, 1},
+      {0},
   };
   for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
     if (option == '?') exit(1);
@@ -250,9 +255,10 @@ int main(int argc, char** argv) {
 
   open_connections();
   puts("{}");
-  for (double seconds; scanf("%lf", &seconds) == 1;) {
+  char manner[8];
+  for (double seconds; scanf("%lf %7s", &seconds, manner) == 2;) {
     double started = now();
-    run(0, seconds);
+    run(0, seconds, strcmp(manner, "poll") == 0);
     double elapsed = now() - started;
     printf("{\"count\":%zu,\"seconds\":%f,\"p99\":%.1f}\n", exchanges, elapsed, p99());
   }

@@ -1,4 +1,5 @@
 // Bun's own socket interfaces, which are faster there than node:net.
+import * as jobs from './jobs.mjs';
 import { batchOfReplies, host, REPLY, requestCounter } from './messages.mjs';
 
 // Bun has no other way to read at a position into the caller's buffer without blocking.
@@ -32,6 +33,15 @@ export const echoOnce = () => serve({ data: (socket, chunk) => void socket.end(c
 export const echoTls = ({ tls }) => serve({ open, data: send, drain }, tls);
 
 export const echoOnceTls = ({ tls }) => serve({ open, data: (socket, chunk) => void socket.end(chunk) }, tls);
+
+export const clients = (parameters) =>
+  jobs.clients(parameters, async (onChunk) => {
+    const handlers = { open, data: (_socket, chunk) => onChunk(chunk), drain };
+    const socket = await Bun.connect({ hostname: host, port: parameters.upstream, socket: handlers });
+    return (message, times) => {
+      for (let i = 0; i < times; i++) send(socket, message);
+    };
+  });
 
 export function pipelined() {
   const batch = Buffer.allocUnsafe(65536);

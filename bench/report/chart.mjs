@@ -1,6 +1,5 @@
 // The chart: for each workload, each peer's cost as a multiple of anyloop's.
 import { init } from 'echarts';
-import { workloads } from '../harness/workloads.mjs';
 
 const PEERS = [
   { peer: 'c', name: 'C', color: '#333333', symbol: 'diamond' },
@@ -8,17 +7,16 @@ const PEERS = [
   { peer: 'deno', name: 'Deno', color: '#0072b2', symbol: 'rect' },
   { peer: 'node26', name: 'Node 26', color: '#009e73', symbol: 'circle' },
 ];
-const [WIDTH, LABELS, GAP, TOP, BOTTOM, ROW] = [1040, 350, 48, 96, 60, 19];
+const [WIDTH, LABELS, GAP, TOP, BOTTOM, ROW] = [1040, 350, 48, 96, 60, 24];
 
-/** An SVG with one panel for each of `panels`, which are `{ title, view }`. */
-export function chart(panels) {
-  const rows = workloads.filter(({ name }) => panels.some(({ view }) => view.advantage(name, 'node26') > 0));
+/** An SVG with a row for each of the workloads, and a panel for each `{ title, advantage(workload, peer) }`. */
+export function chart(rows, panels) {
   const panelWidth = (WIDTH - LABELS) / panels.length - GAP;
   const left = (index) => LABELS + index * (panelWidth + GAP);
-  const points = (view, peer) =>
-    rows.map(({ name }, row) => [view.advantage(name, peer), row]).filter(([ratio]) => ratio > 0);
+  const points = (advantage, peer) =>
+    rows.map(({ name }, row) => [advantage(name, peer), row]).filter(([ratio]) => ratio > 0);
   const powers = panels
-    .flatMap(({ view }) => PEERS.flatMap(({ peer }) => points(view, peer)))
+    .flatMap(({ advantage }) => PEERS.flatMap(({ peer }) => points(advantage, peer)))
     .map(([x]) => Math.log2(x));
   const range = { min: 2 ** Math.floor(Math.min(-1, ...powers)), max: 2 ** Math.ceil(Math.max(1, ...powers)) };
   const parity = { symbol: 'none', label: { show: false }, lineStyle: { color: '#333', type: 'solid' } };
@@ -63,14 +61,14 @@ export function chart(panels) {
       axisLine: { show: false },
       splitArea: { show: true, interval: 0, areaStyle: { color: ['#fff0', '#0000000d'] } },
     })),
-    series: panels.flatMap(({ view }, index) =>
+    series: panels.flatMap(({ advantage }, index) =>
       PEERS.map(({ peer, ...style }) => ({
         ...style,
         type: 'scatter',
         symbolSize: 9,
         xAxisIndex: index,
         yAxisIndex: index,
-        data: points(view, peer),
+        data: points(advantage, peer),
         markLine: { ...parity, data: [{ xAxis: 1 }] },
       })),
     ),

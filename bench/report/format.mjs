@@ -9,6 +9,13 @@ export const figure = (value) => (Number.isFinite(value) ? threeDigits.format(va
 /** A ratio to two decimals, rounded down, so that a miss never prints as its target. */
 export const ratio = (value) => (Number.isFinite(value) ? (Math.floor(value * 100) / 100).toFixed(2) : '');
 
+/** A median with its range, or nothing if it was not measured. */
+export function interval(measured, format = ratio) {
+  if (!measured) return '';
+  const [median, low, high] = [measured.median, measured.low, measured.high].map(format);
+  return low === high ? median : `${median} (${low}–${high})`;
+}
+
 /** A Markdown table whose first columns are text and the rest numbers. Empty columns are left out. */
 export function table(heading, rows, { textColumns = 1, pad = true } = {}) {
   const used = (_, column) => rows.some((row) => row[column]);

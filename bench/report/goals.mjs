@@ -1,69 +1,88 @@
-// Holds a run's results against the project's goals. Each goal is judged twice: for anyloop on each Node.
+// Holds a run's results against the project's goals. A goal is met or missed only if every fresh start agrees.
 import { subjects } from '../harness/subjects.mjs';
 import { workloads } from '../harness/workloads.mjs';
-import { costRatio } from './ratios.mjs';
+import { bySitting, intervalOf, LOADS, ratioOf } from './ratios.mjs';
 
 const FLAT = 1.1;
 
-/** What a subject's name ends in, for each Node that anyloop runs on. */
-export const NODE_SUFFIXES = ['', '@26'];
-
 export const labelOf = (name) => subjects.find((subject) => subject.name === name).label;
 
-/** Views a run from anyloop on one backend and one Node. Whatever was not measured is NaN. */
-export function viewOf(results, backend, suffix) {
-  const aliases = { ours: backend + suffix, node: `node${suffix.slice(1)}`, 'by-hand': `by-hand${suffix}` };
-  // C's ring server does not do every workload.
-  const inC = (workload) => (workloads.find(({ name }) => name === workload).peers?.['c-uring'] ? backend : 'epoll');
-  const resultOf = (workload, subject) =>
-    results[workload]?.[subject === 'c' ? `c-${inC(workload)}` : (aliases[subject] ?? subject)];
-  const value = (workload, subject, figure = 'cost') => resultOf(workload, subject)?.[figure] ?? Number.NaN;
-  const advantage = (workload, peer, figure = 'cost') => {
-    if (figure === 'cost') return costRatio(resultOf(workload, peer), resultOf(workload, 'ours'));
-    const [theirs, ours] = [value(workload, peer, figure), value(workload, 'ours', figure)];
-    return figure === 'rate' ? ours / theirs : theirs / ours;
+/** Views a run from anyloop on `backend`. Whatever was not measured is `undefined`. */
+export function viewOf(results, backend) {
+  const resultOf = (workload, subject) => {
+    const all = results[workload] ?? {};
+    // C's ring server does not do every workload.
+    if (subject === 'c') return all[`c-${backend}`] ?? all['c-epoll'];
+    return all[subject === 'ours' ? backend : subject];
   };
-  return { value, advantage, suffix };
+  const advantage = (workload, peer, load = 'sleeping', ours = 'ours') =>
+    ratioOf(resultOf(workload, peer), resultOf(workload, ours), LOADS[load]);
+  return {
+    advantage,
+    costs: (workload, subject = 'ours') => bySitting(resultOf(workload, subject)),
+    /** The advantage under the load that favours anyloop less. */
+    leastAdvantage: (workload, peer) =>
+      Object.keys(LOADS)
+        .flatMap((load) => advantage(workload, peer, load) ?? [])
+        .sort((a, b) => a.median - b.median)[0],
+  };
+}
+
+function verdictOf(interval, isMet) {
+  if (interval === undefined) return 'not measured';
+  if (isMet(interval.low) !== isMet(interval.high)) return 'undecided';
+  return isMet(interval.low) ? 'met' : 'missed';
+}
+
+function goal(title, text, measure, isMet) {
+  const judge = (view) => {
+    const interval = measure(view);
+    return { interval, verdict: verdictOf(interval, isMet) };
+  };
+  return { title, text, judge };
 }
 
 const peerLabel = (peer) => ({ c: 'C', node: 'the same Node', 'by-hand': 'a parser by hand' })[peer] ?? labelOf(peer);
 
-/** Goals of the form "a peer's cost divided by ours is at least so much". */
-export const comparisons = workloads.flatMap(({ name, title, targets, aims, latencyTargets, rateTargets }) => {
-  const goals = (peers, note, figure) =>
-    Object.entries(peers ?? {}).map(([peer, least]) => ({
+/** Goals of the form "a peer's cost divided by ours is at least so much", under the load that sleeps. */
+export const comparisons = workloads.flatMap(({ name, title, targets }) => {
+  const against = (peer, least, ours, note) =>
+    goal(
       title,
-      goal: `${least} × ${peerLabel(peer)}${note}`,
-      measure: (view) => view.advantage(name, peer, figure),
-      isMet: (value) => value >= least,
-    }));
-  return [
-    ...goals(targets, ''),
-    ...goals(latencyTargets, ', p99', 'p99'),
-    ...goals(rateTargets, ', per second', 'rate'),
-    ...goals(aims, ' (an aim)'),
-  ];
+      `${least} × ${peerLabel(peer)}${note}`,
+      (view) => view.advantage(name, peer, 'sleeping', ours),
+      (value) => value >= least,
+    );
+  const onDefault = Object.entries(targets).map(([peer, least]) => against(peer, least, 'ours', ''));
+  return 'node' in targets
+    ? [...onDefault, against('node', Math.min(targets.node, 1), 'epoll', ', on epoll')]
+    : onDefault;
 });
 
-const limit = (title, most, measure) => ({ title, goal: `under ${most}`, measure, isMet: (value) => value < most });
-const growth = (view, workload, subject) =>
-  view.value(`${workload}-10k`, subject) / view.value(`${workload}-1k`, subject);
-
+const limit = (title, most, measure) =>
+  goal(
+    title,
+    `under ${most}`,
+    (view) => intervalOf(measure(view)),
+    (value) => value < most,
+  );
+const divided = (above, below) => above?.map((value, sitting) => value / below?.[sitting]);
+const growth = (view, large, small, subject) => divided(view.costs(large, subject), view.costs(small, subject));
 const tenTimesLonger = (what, long, short) =>
-  limit(`Cost of a line of ${what}`, 12, (view) => view.value(long, 'ours') / view.value(short, 'ours'));
+  limit(`Cost of a line of ${what}`, 12, (view) => growth(view, long, short));
 
 /** Goals of the form "this stays under so much". */
 export const limits = [
-  limit('Milliseconds to import anyloop and create a loop', 15, (view) => view.value('start-up', 'ours')),
-  limit('System calls per round trip on io_uring', 0.1, (view) => view.value('system-calls', `uring${view.suffix}`)),
-  limit('Cost of echo with stall reports ÷ without', 1.03, (view) => view.advantage('echo', `stall${view.suffix}`)),
-  limit(
-    "Cost at 10,000 ÷ 1,000 connections, over C's own growth",
-    FLAT,
-    (view) => growth(view, 'echo', 'ours') / growth(view, 'echo', 'c'),
+  limit('Milliseconds to import anyloop, create a loop and listen', 12, (view) => view.costs('start-up')),
+  limit('System calls per round trip on io_uring', 0.1, (view) => view.costs('system-calls', 'uring')),
+  limit('Cost of echo with stall reports ÷ without', 1.03, (view) =>
+    divided(view.costs('echo-backends', 'stall'), view.costs('echo-backends')),
   ),
-  limit('Cost at 10,000 ÷ 1,000 queued writes', FLAT, (view) => growth(view, 'queued', 'ours')),
-  limit('Cost at 10,000 ÷ 1,000 file reads in flight', FLAT, (view) => growth(view, 'file', 'ours')),
+  limit("Cost at 10,000 ÷ 1,000 connections, over C's own growth", FLAT, (view) =>
+    divided(growth(view, 'echo-10k', 'echo-1k'), growth(view, 'echo-10k', 'echo-1k', 'c')),
+  ),
+  limit('Cost at 10,000 ÷ 1,000 queued writes', FLAT, (view) => growth(view, 'queued-10k', 'queued-1k')),
+  limit('Cost at 10,000 ÷ 1,000 file reads in flight', FLAT, (view) => growth(view, 'file-10k', 'file-1k')),
   tenTimesLonger('1,000,000 ÷ 100,000 bytes', 'line-1m', 'line-100k'),
   tenTimesLonger('10,000,000 ÷ 1,000,000 bytes', 'line-10m', 'line-1m'),
   tenTimesLonger('20,000 ÷ 2,000 bytes, in one-byte pieces', 'trickle-20k', 'trickle-2k'),

@@ -16,7 +16,7 @@ function spawn(command: string[]) {
 
 /** Runs the load generator briefly against a port. */
 async function load(port: number, options: object) {
-  const work = await generator({ sleep: true, ...options })({ port, spawn }, {});
+  const work = await generator(options)({ port, spawn }, {});
   return work(0.02);
 }
 

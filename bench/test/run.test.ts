@@ -24,9 +24,10 @@ describe.runIf(process.platform === 'linux')('the benchmark, which needs Linux,'
     expect(results.echo['c-epoll']).toMatchObject({ ...figures, p99: expect.any(Number) });
   });
 
-  test('pools the turns of every sitting', async () => {
+  test('keeps the turns of every sitting, under both loads', async () => {
     const { stdout } = await bench('--json --subjects c-epoll --workload echo-1 --sittings 2 --rounds 3');
-    expect(JSON.parse(stdout).results['echo-1']['c-epoll'].costs).toHaveLength(6);
+    const turn = expect.objectContaining({ cost: expect.any(Number), pollingCost: expect.any(Number) });
+    expect(JSON.parse(stdout).results['echo-1']['c-epoll'].sittings).toEqual(Array(2).fill(Array(3).fill(turn)));
   });
 
   test('prints ratios, and names a subject that cannot run', async () => {

@@ -22,7 +22,7 @@ async function start(...nodeArguments) {
   const port = /port (\d+)/.exec(await server.line())[1];
   const load = new Process(cores.load, [native('load'), '--port', port, '--connections', connections, '--size', size]);
   await load.answer();
-  await load.ask(seconds);
+  await load.ask(`${seconds} poll`);
   return { server, load, rates: [] };
 }
 
@@ -32,7 +32,7 @@ const subjects = {
 };
 for (let round = 0; round < Number(rounds); round++) {
   for (const { load, rates } of Object.values(subjects)) {
-    const run = await load.ask(seconds);
+    const run = await load.ask(`${seconds} poll`);
     rates.push(Math.round(run.count / run.seconds));
   }
 }
