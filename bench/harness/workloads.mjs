@@ -291,7 +291,22 @@ const datagramsAndFiles = {
   },
 };
 
+/** Node's own program, unchanged, under `anyloop/register`. */
+const registered = (title, program, target, workload) => ({
+  ...workload,
+  title: `${title}, under \`register\``,
+  program: 'registered',
+  peers: { node: program },
+  parameters: { program },
+  targets: { node: target },
+});
+
 const ecosystem = {
+  'register-echo': registered('node:net echo', 'echo', 1.3, echo(200)),
+  'register-echo-1': registered('node:net echo, one connection', 'echo', 0.97, echo(1)),
+  'register-short': registered('node:net, one exchange for each connection', 'echoOnce', 0.97, shortConnections),
+  'register-http': registered('node:http', 'http', 1.2, fixed(64, HTTP_REQUEST, HTTP_REPLY)),
+  'register-https': registered('node:https', 'http', 0.97, overTls(fixed(64, HTTP_REQUEST, HTTP_REPLY))),
   'timers-fire': { title: '100,000 timers that fire', ...timers('firingTimers', 100_000) },
   'timers-cancel': { title: '100,000 timers, refreshed and cancelled', ...timers('cancelledTimers', 100_000) },
   duplex: { title: 'Echo through `toDuplex`', ...echo(256), ...besideNode('echoDuplex', 'echo') },

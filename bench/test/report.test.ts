@@ -21,13 +21,13 @@ test('a goal is met or missed only if every fresh start agrees, and a miss is ne
     reportOf({
       uring: costing(10, 10, 10),
       epoll: { error: 'crashed' },
-      'c-uring': costing(9.499, 9, 9.2),
+      'c-uring': costing(9.499, 9.01, 9.25),
       bun: costing(12, 10.9, 13),
       node26: costing(16, 17, 18),
       node: costing(20, 20, 20),
     }),
   );
-  expect(results).toContain('| 0.95 × C | **missed** | 0.91 (0.90–0.94) |');
+  expect(results).toContain('| 0.95 × C | **missed** | 0.92 (0.90–0.94) |');
   expect(results).toContain('| 1.1 × Bun | undecided | 1.20 (1.09–1.30) |');
   expect(results).toContain('| 1.55 × Node 26 | met | 1.70 (1.60–1.80) |');
   expect(results).toContain('| 1 × the same Node, on epoll | not measured |');

@@ -10,6 +10,11 @@ import { whenChannelIsIdle } from '../transfer/idle-channel.js';
 import { Barrier } from '../write/job.js';
 import type { Layer, LayerContext } from './layer.js';
 
+/** A channel that was full still owes its "try again", which a layer would take for the answer to a send of its own. */
+class RoomBarrier extends Barrier {
+  override readonly needsNoRoom = false;
+}
+
 /** Puts a layer between the stream and its idle channel. What had arrived and was not read is the layer's input. */
 function insert(
   stream: Stream,
@@ -69,8 +74,7 @@ export function addLayer(
   const monitor = { stop: () => done(stream.failure ?? cancelledError(syscall)) };
   stream.socket = upper;
   stream.addMonitor(monitor);
-  // A channel that was full still owes its "try again", which the layer must not take for the answer to a send of its own.
-  if (stream.writer.isBusy) new Barrier(stream, syscall).promise.catch(done);
+  if (stream.writer.isBusy) new RoomBarrier(stream, syscall).promise.catch(done);
   whenChannelIsIdle(stream, syscall, (inner) => insert(stream, inner, create, done)).catch(done);
   return wait.promise;
 }

@@ -42,7 +42,7 @@ export abstract class WriteJob<T = void> extends WriteWait<T, Stream> implements
 
 /** Resolves once all earlier writes have gone. */
 export class Barrier extends WriteJob {
-  readonly needsNoRoom = true;
+  readonly needsNoRoom: boolean = true;
 
   run(): boolean {
     return this.succeed();
