@@ -12,17 +12,33 @@ export const backends = probeBackends()
   .filter(({ available }) => available)
   .map(({ name }) => name);
 
-/** Runs an example on a free port until the test ends, and fails the test if it printed an error. Gives the port. */
-export async function startServer(example: string, backend = 'auto', ...args: string[]): Promise<number> {
+/** Runs an example on a free port until the test ends. Gives the port, and what it has printed as errors so far. */
+export async function launch(example: string, backend = 'auto', ...args: string[]) {
   const env = { ...process.env, ANYLOOP_BACKEND: backend };
   const server = spawn(process.execPath, [join(import.meta.dirname, '..', example), '0', ...args], { env });
-  const errors = buffer(server.stderr);
-  onTestFinished(async () => {
+  const closed = once(server.stderr, 'end');
+  let errors = '';
+  server.stderr.on('data', (text) => (errors += text));
+  const stop = async () => {
     server.kill();
-    expect(String(await errors)).toBe('');
+    await closed;
+  };
+  onTestFinished(stop);
+  for await (const line of createInterface({ input: server.stdout })) {
+    return { port: Number(/port (\d+)/.exec(line)?.[1]), errors: () => errors, stop };
+  }
+  await closed;
+  throw new Error(`${example} did not start: ${errors}`);
+}
+
+/** The same, but fails the test if the example printed an error. Gives the port. */
+export async function startServer(example: string, backend?: string, ...args: string[]): Promise<number> {
+  const { port, errors, stop } = await launch(example, backend, ...args);
+  onTestFinished(async () => {
+    await stop();
+    expect(errors()).toBe('');
   });
-  for await (const line of createInterface({ input: server.stdout })) return Number(/port (\d+)/.exec(line)?.[1]);
-  throw new Error(`${example} did not start: ${await errors}`);
+  return port;
 }
 
 /** Sends `request` and the end of the stream, and gives all that comes back. */
