@@ -68,7 +68,7 @@ describe.concurrent('the packages', () => {
       'darwin-arm64': bsd,
       'freebsd-x64': bsd,
       'win32-x64': ['iocp', 'tls'],
-      'win32-arm64': ['iocp'],
+      'win32-arm64': ['iocp', 'tls'],
     });
   });
 

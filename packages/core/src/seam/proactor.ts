@@ -48,7 +48,7 @@ export interface Proactor {
   /** Two connected streams of kind `path`. */
   pair(): Awaitable<[Channel, Channel] | Failure>;
   /** Gives the `adopt` capability. The channel owns the descriptor from here on. */
-  adopt?(fd: number): Channel | Failure;
+  adopt?: ((fd: number) => Channel | Failure) | undefined;
   /** The same for a listening socket, whose file it must never remove. `EINVAL` says that `fd` is something else. */
-  adoptListener?(fd: number): Awaitable<AcceptChannel | Failure>;
+  adoptListener?: ((fd: number) => Awaitable<AcceptChannel | Failure>) | undefined;
 }

@@ -3,17 +3,17 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { type SecureSocket, type ServerTlsOptions, startTls } from 'anyloop';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { startPostgres } from '../../../../test/support/daemons.mjs';
 import { localhost } from '../support/certificates.js';
-import { type Daemon, startPostgres } from '../support/daemons.js';
 import { HOST, listen, loopOn, run, text } from '../support/network.js';
 import { fileOf, identityFile, pki, rootFile, serving, trusting, withEachEngine } from './support/setup.js';
 
 const clientFile = fileOf('client.pem', pki.client.key + pki.client.cert);
 const demanding = { requestCert: true, ca: pki.root, ALPNProtocols: ['http/1.1'] };
 
-let postgres: Daemon;
+let postgres: Awaited<ReturnType<typeof startPostgres>>;
 beforeAll(async () => {
-  postgres = await startPostgres();
+  postgres = await startPostgres(localhost);
 });
 afterAll(() => postgres?.stop());
 
