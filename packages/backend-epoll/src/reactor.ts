@@ -65,7 +65,7 @@ export class EpollReactor implements Reactor {
     this.epoll = this.addon.open();
     if (this.epoll < 0) throw setupFailed(backend, 'epoll_create1', this.epoll);
     try {
-      this.waker = new Waker(backend, this.addon.descriptor(this.epoll), () => port.batch(this.deliver));
+      this.waker = new Waker(backend, this.addon.descriptor(this.epoll), () => port.batch(this.deliver, true));
     } catch (error) {
       this.addon.close(this.epoll);
       throw error;

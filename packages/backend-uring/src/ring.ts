@@ -27,7 +27,7 @@ export class Ring {
   /** A submission sends from one block of memory. These are the blocks of the queued sends, each with its first request. */
   private blocks: { bytes: Uint8Array; first: number }[] = [];
   private readonly completions: Int32Array;
-  private readonly payload = Buffer.allocUnsafeSlow(PAYLOAD_SIZE);
+  private payload = Buffer.allocUnsafeSlow(PAYLOAD_SIZE);
   /** Fields, not locals: a handler that calls `process.exit()` flushes from inside a delivery. */
   private delivering = false;
   private cursor = 0;
@@ -75,8 +75,12 @@ export class Ring {
   }
 
   flush(): void {
-    // The rest of that delivery may answer sends that others wait behind.
-    if (this.delivering) this.reap();
+    if (this.delivering) {
+      // The rest of that delivery may answer sends that others wait behind. The handler below still has its bytes on loan.
+      this.deliver();
+      this.payload = Buffer.allocUnsafeSlow(PAYLOAD_SIZE);
+      this.reap();
+    }
     // What the completions ask for meanwhile waits for the next round, or a flood would never let this end.
     const end = this.queued;
     if (end === 0) return;

@@ -4,6 +4,7 @@ import {
   codeOf,
   deliverBeforeTimeouts,
   type Failure,
+  nextTick,
   setImmediate,
 } from '@anyloop/core';
 import { type PosixAddon, posixAddon } from './addon.js';
@@ -25,11 +26,14 @@ export class Waker {
 
   constructor(backend: string, fd: number, onReadable: () => void) {
     this.addon = posixAddon(backend);
+    const deliver = (): void => {
+      if (this.id >= 0) onReadable();
+    };
+    // Entering a handler's async context straight from a native callback takes a slow path in Node. From a tick it does not.
     this.id = HOST_HAS_LIBUV
-      ? this.addon.openLoopWaker(fd, onReadable)
+      ? this.addon.openLoopWaker(fd, () => nextTick(deliver))
       : this.addon.openThreadWaker(fd, () => {
-          if (this.id < 0) return;
-          onReadable();
+          deliver();
           // After the turn's own flush, which may well consume what made the descriptor readable again.
           setImmediate(() => this.id >= 0 && this.addon.armThreadWaker(this.id));
         });

@@ -14,6 +14,7 @@ import { AdapterAcceptChannel } from './accept-channel.js';
 import { AdapterChannel, type AdapterContext } from './channel.js';
 import { FileChannel } from './file-channel.js';
 import { GroupedCalls } from './grouped-calls.js';
+import type { LoneReader } from './lone-reader.js';
 
 /** A reactor's driver that has its own subclass of `AdapterChannel` for some streams, as io_uring's does. */
 export interface HybridDriver extends ReactorDriver {
@@ -66,10 +67,11 @@ export class Adapter implements Proactor, AdapterContext {
   constructor(
     private readonly driver: HybridDriver,
     readonly port: EnginePort,
+    readonly lone: LoneReader,
   ) {
     const { system, batchCalls } = driver;
     this.system = system;
-    this.grouped = batchCalls && new GroupedCalls(batchCalls, system);
+    this.grouped = batchCalls && new GroupedCalls(batchCalls, system, lone);
     this.adopt = system.adopt && ((fd) => this.adoptStream(fd));
     this.adoptListener = system.adoptListener && ((fd) => this.acceptorFor(system.adoptListener?.(fd) as Result));
   }

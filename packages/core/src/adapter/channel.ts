@@ -9,6 +9,7 @@ import { type Failure, failureOf, type Result, WOULD_BLOCK } from '../seam/errno
 import { READABLE, WRITABLE } from '../seam/reactor.js';
 import type { Handle, StreamKind, StreamSettings, System } from '../seam/system.js';
 import { type GroupedCalls, type GroupMember, SMALLEST_UNGROUPED } from './grouped-calls.js';
+import type { LoneReader } from './lone-reader.js';
 
 /** A smaller buffer is filled from the landing one, so that small reads of a fast stream do not each cost a turn. */
 const SMALLEST_DIRECT_READ = 32 * 1024;
@@ -21,6 +22,7 @@ export interface AdapterContext {
   readonly port: EnginePort;
   readonly system: System;
   readonly grouped: GroupedCalls | undefined;
+  readonly lone: LoneReader;
 }
 
 /** Completions on a readiness backend: makes the read or the write when the reactor says that it will not block. */
@@ -63,7 +65,7 @@ export class AdapterChannel extends Subscription implements Channel, Task, Group
   }
 
   send(bytes: Uint8Array, start: number, length: number): Result {
-    const grouped = this.groupFor(length);
+    const grouped = this.context.lone.is(this) ? undefined : this.groupFor(length);
     if (grouped === undefined) return this.afterWrite(this.context.system.write(this.handle, bytes, start, length));
     grouped.addSend(this, bytes, start, length);
     this.sendInGroup = true;
@@ -80,7 +82,8 @@ export class AdapterChannel extends Subscription implements Channel, Task, Group
   }
 
   close(how: 'close' | 'reset'): void {
-    const { port, system, grouped } = this.context;
+    const { port, system, grouped, lone } = this.context;
+    lone.forget(this);
     if (this.sendInGroup) grouped?.withdrawSend(this);
     this.sendInGroup = this.readInGroup = false;
     this.awaited = this.watched = 0;
@@ -184,8 +187,8 @@ export class AdapterChannel extends Subscription implements Channel, Task, Group
   }
 
   /** The reactor will say if there is more, which is fair to other sockets and saves the read that fails. */
-  readOnce(): void {
-    if (!this.isReceiving) return;
+  readOnce(): boolean {
+    if (!this.isReceiving) return false;
     const waiting = this.events.waitingBuffer();
     const isDirect = waiting !== undefined && currentLength(waiting) >= SMALLEST_DIRECT_READ;
     // A chunk must be exactly as long as its memory, so only a read whose size can be foreseen is spared the copy.
@@ -194,6 +197,7 @@ export class AdapterChannel extends Subscription implements Channel, Task, Group
     const result = this.context.system.read(this.handle, target, 0, target.length);
     if (result === chunk?.length) giveAway(chunk);
     this.deliver(result, target, 0);
+    return result !== WOULD_BLOCK;
   }
 
   expectRead(): void {

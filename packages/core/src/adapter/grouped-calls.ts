@@ -2,6 +2,7 @@ import { Buffer } from 'node:buffer';
 import type { BatchCalls } from '../seam/batch-calls.js';
 import type { Result } from '../seam/errno.js';
 import type { Handle, System } from '../seam/system.js';
+import type { LoneReader, Readable } from './lone-reader.js';
 
 const MOST_CALLS = 256;
 const READ_BUFFER_SIZE = 256 * 1024;
@@ -10,11 +11,9 @@ const READ_BUFFER_SIZE = 256 * 1024;
 export const SMALLEST_UNGROUPED = 4 * 1024;
 
 /** A channel, as a group sees it. */
-export interface GroupMember {
+export interface GroupMember extends Readable {
   readonly handle: Handle;
   readonly isReceiving: boolean;
-  /** Reads by itself, without the group. */
-  readOnce(): void;
   /** Its read has been made, and `finishRead` will follow. */
   expectRead(): void;
   finishRead(result: Result, bytes: Uint8Array, start: number): void;
@@ -46,6 +45,7 @@ export class GroupedCalls {
   constructor(
     readonly calls: BatchCalls,
     private readonly system: System,
+    private readonly lone: LoneReader,
   ) {}
 
   addRead(member: GroupMember): void {
@@ -66,8 +66,13 @@ export class GroupedCalls {
     const { readers } = this;
     if (readers.length === 0) return;
     this.readers = [];
-    if (readers.length === 1) readers[0]?.readOnce();
-    else for (let next = 0; next < readers.length; ) next = this.readFrom(readers, next);
+    if (readers.length > 1) {
+      for (let next = 0; next < readers.length; ) next = this.readFrom(readers, next);
+      return;
+    }
+    const only = readers[0] as GroupMember;
+    this.lone.note(only);
+    only.readOnce();
   }
 
   flushSends(): void {

@@ -2,13 +2,17 @@ import type { EnginePort } from '../engine/engine.js';
 import type { Backend, ProactorDriver, ReactorDriver } from '../seam/backend.js';
 import { Adapter } from './adapter.js';
 import type { GroupedCalls } from './grouped-calls.js';
+import { LoneReader } from './lone-reader.js';
 
 /** Opens a backend's driver, and puts the adapter over it unless it is a proactor already. */
 export function openProactorDriver(backend: Backend, port: EnginePort): ProactorDriver {
+  const lone = new LoneReader(port);
   let grouped: GroupedCalls | undefined;
   let deliver: () => void;
+  let mayGuess = false;
   // The reads that a wake-up has made possible are collected while it is reported, and made together at its end.
   const deliverAndRead = (): void => {
+    if (mayGuess && lone.guess()) return;
     deliver();
     grouped?.flushReads();
   };
@@ -16,15 +20,16 @@ export function openProactorDriver(backend: Backend, port: EnginePort): Proactor
     ready: port.ready,
     schedule: port.schedule,
     requestFlush: port.requestFlush,
-    batch(report) {
+    batch(report, repeats = false) {
       deliver = report;
+      mayGuess = repeats;
       port.batch(deliverAndRead);
     },
   });
   if ('proactor' in driver && driver.proactor) return driver;
 
   const { system, capabilities } = driver as ReactorDriver;
-  const adapter = new Adapter(driver as ReactorDriver, port);
+  const adapter = new Adapter(driver as ReactorDriver, port, lone);
   grouped = adapter.grouped;
   return {
     capabilities: {

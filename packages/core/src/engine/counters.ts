@@ -14,7 +14,7 @@ export class Counters {
   bytesRead = 0;
   bytesWritten = 0;
   events = 0;
-  private batches = 0;
+  batches = 0;
   private largestBatch = 0;
   private handlerTime = 0;
   private longestTurn = 0;

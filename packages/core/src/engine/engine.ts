@@ -16,6 +16,8 @@ import { Turns } from './turns.js';
 /** The loop's port, with what the adapter shares with core because both watch handles through the one reactor. */
 export interface EnginePort extends LoopPort {
   readonly interests: Interests;
+  readonly counters: Readonly<Counters>;
+  turnStartedAt(): number;
   /** Says that the driver has opened `handle`, so that a watch of a former descriptor with that number is dead. */
   opened(handle: Handle): void;
 }
@@ -59,6 +61,8 @@ export class Engine implements Holder {
       schedule: (task) => this.turns.schedule(task),
       requestFlush: () => this.turns.schedule(this.submission),
       interests: this.interests,
+      counters: this.counters,
+      turnStartedAt: () => this.turns.startedAt,
       opened: (handle) => this.setOwner(handle, undefined),
     });
     this.system = this.driver.system;

@@ -23,13 +23,13 @@ const resolved = Promise.resolve();
  * scheduled tasks, then one submission, until a round finds nothing to do.
  */
 export class Turns {
+  startedAt = 0;
   private readonly tasks = new Queue<Task>();
   private roundComing = false;
   /** Rounds since the host's loop last had control. */
   private rounds = 0;
   private atOnceBudget = AT_ONCE_BUDGET;
   private running = false;
-  private startedAt = 0;
 
   constructor(
     private readonly clock: Clock,

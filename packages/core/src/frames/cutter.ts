@@ -78,6 +78,11 @@ export class Cutter {
     this.text = '';
   }
 
+  /** The input has moved, so the view of it must be made anew. */
+  leaveWindow(): void {
+    this.window = NOTHING;
+  }
+
   /** The length of the first frame, or 0 if it has not all arrived. */
   private measure(framing: Framing<unknown>, ended: boolean): number {
     const { size } = this.input;
@@ -106,7 +111,7 @@ export class Cutter {
     this.seen = this.needed = 0;
   }
 
-  /** The input has grown, and may have moved. */
+  /** The input has grown or moved. */
   private renewWindow(): void {
     this.window = this.input.peek();
     this.blockStart -= this.position;

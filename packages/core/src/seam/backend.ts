@@ -20,8 +20,11 @@ export interface Task {
 
 /** What a loop offers its driver. No method throws, whatever the handlers do. */
 export interface LoopPort {
-  /** Runs `deliver`, which reports all that one wake-up brought. `Driver.flush` follows, after the microtasks. */
-  batch(deliver: () => void): void;
+  /**
+   * Runs `deliver`, which reports all that one wake-up brought. `Driver.flush` follows, after the microtasks. `repeats`
+   * promises another wake-up for just as long as there is something to report, so that the loop may leave `deliver` out.
+   */
+  batch(deliver: () => void, repeats?: boolean): void;
   /** Reports `READABLE`, `WRITABLE`, `HANGUP` and `ERROR` bits, from inside a batch. */
   ready(handle: Handle, events: number): void;
   /** Runs `task` once in the next round, however often it is asked before then. `Driver.flush` follows. */

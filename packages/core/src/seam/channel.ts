@@ -13,7 +13,7 @@ export const TRY_AGAIN = 0;
  * or from `Driver.flush`, and not from inside a `Channel` method unless that method says so.
  */
 export interface ChannelEvents {
-  /** The buffer of the read that waits, if any. It may be filled, right before `received` is called with it. */
+  /** Where the read that waits wants its bytes, if it cares. It may be filled, right before `received` is called with it. */
   waitingBuffer(): Uint8Array | undefined;
   /** The stream's next bytes, at least one. They are lent only for the call. */
   received(bytes: Uint8Array, start: number, length: number): void;

@@ -10,7 +10,9 @@ const spare = new Scratch();
  * nothing done to a chunk can harm it, and a trickle of tiny deliveries costs no more than their size.
  */
 export class Inbox implements Input {
-  private bytes: Buffer = NOTHING;
+  private bytes: Uint8Array = NOTHING;
+  /** Between `borrow` and `keep`, `bytes` are the channel's. */
+  private isBorrowed = false;
   private start = 0;
   private end = 0;
   private ownCutter: Cutter | undefined = undefined;
@@ -25,21 +27,34 @@ export class Inbox implements Input {
   }
 
   peek(): Buffer {
-    return viewOf(this.bytes.buffer, this.start, this.size);
+    return viewOf(this.bytes.buffer, this.bytes.byteOffset + this.start, this.size);
   }
 
   skip(length: number): void {
     this.start += length;
   }
 
+  /** Fills a new inbox without a copy, for a reader that is likely to take most of it at once. `keep` must follow. */
+  borrow(source: Uint8Array, start: number, length: number): void {
+    this.bytes = source;
+    this.start = start;
+    this.end = start + length;
+    this.isBorrowed = true;
+  }
+
+  /** Copies what is left of borrowed bytes. */
+  keep(): void {
+    if (this.isBorrowed) this.move(0, 0);
+  }
+
   append(source: Uint8Array, start: number, length: number): void {
-    if (this.end + length > this.bytes.length) this.move(0, length + this.size);
+    if (this.isBorrowed || this.end + length > this.bytes.length) this.move(0, length + this.size);
     copyBytes(source, start, length, this.bytes, this.end);
     this.end += length;
   }
 
   prepend(source: Uint8Array): void {
-    if (source.length > this.start) this.move(source.length + this.size, 0);
+    if (this.isBorrowed || source.length > this.start) this.move(source.length + this.size, 0);
     this.start -= source.length;
     this.bytes.set(source, this.start);
     this.ownCutter?.forget();
@@ -61,7 +76,7 @@ export class Inbox implements Input {
 
   /** Gives its memory to the next inbox. This one must not be used again. */
   release(): void {
-    if (this.bytes !== NOTHING) spare.give(this.bytes);
+    if (this.bytes !== NOTHING && !this.isBorrowed) spare.give(this.bytes as Buffer);
   }
 
   /** Moves to new memory with that much room on each side. Room that grows with the size keeps the work linear. */
@@ -70,7 +85,9 @@ export class Inbox implements Input {
     const larger = spare.take(before + size + after);
     copyBytes(this.bytes, this.start, size, larger, before);
     this.release();
+    this.ownCutter?.leaveWindow();
     this.bytes = larger;
+    this.isBorrowed = false;
     this.start = before;
     this.end = before + size;
   }

@@ -1,6 +1,6 @@
 import type { CodedError } from '../../api/common.js';
 import type { Framing } from '../../api/framing.js';
-import { copyBytes, currentLength, toChunk, viewOf } from '../../bytes.js';
+import { copyBytes, currentLength, landingBuffer, toChunk, viewOf } from '../../bytes.js';
 import type { Engine } from '../../engine/engine.js';
 import { cancelledError, detachedError, systemError } from '../../errors.js';
 import { NO_FRAME } from '../../frames/cutter.js';
@@ -214,6 +214,8 @@ export class Reader implements Task {
   }
 
   waitingBuffer(): Uint8Array | undefined {
+    // Frames are copied out of what arrives, so memory of its own for that would be wasted.
+    if (this.consumer?.pull !== undefined) return landingBuffer();
     return this.inbox === undefined ? this.consumer?.buffer : undefined;
   }
 
@@ -267,11 +269,16 @@ export class Reader implements Task {
       this.isCutOff ||= this.stream.isOpen;
       return;
     }
-    this.inbox ??= new Inbox();
-    this.inbox.append(bytes, start, length);
     const { consumer } = this;
+    const pulls = consumer?.pull !== undefined && !consumer.paused;
+    const isBorrowed = pulls && this.inbox === undefined;
+    this.inbox ??= new Inbox();
+    if (isBorrowed) this.inbox.borrow(bytes, start, length);
+    else this.inbox.append(bytes, start, length);
+    const wantsMore = pulls && consumer.pull?.();
+    this.inbox?.keep();
     // The rest of a frame must come, however full the inbox is. The framing's `maxLength` is the limit there.
-    if (consumer?.pull !== undefined && !consumer.paused && consumer.pull()) {
+    if (wantsMore) {
       this.awaitMore();
     } else {
       if (this.size >= Math.max(HIGH_WATER_MARK, this.stream.readAheadLimit)) this.stopReceiving();
