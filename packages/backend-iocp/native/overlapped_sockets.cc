@@ -12,7 +12,7 @@ constexpr DWORD kAddressRoom = sizeof(sockaddr_storage) + 16;
 template <typename Function>
 Function Extension(SOCKET socket, GUID name) {
   Function function = nullptr;
-  Query(socket, SIO_GET_EXTENSION_FUNCTION_POINTER, function, &name);
+  Control(socket, SIO_GET_EXTENSION_FUNCTION_POINTER, &name, &function);
   return function;
 }
 

@@ -71,10 +71,10 @@ int32_t Resource::Associate(HANDLE port) {
 
 int32_t BaseSocket(int32_t socket) {
   for (SOCKET layer = AsSocket(socket), below = INVALID_SOCKET;; layer = below) {
-    const int32_t result = Query(layer, SIO_BASE_HANDLE, below);
+    const int32_t result = Control(layer, SIO_BASE_HANDLE, {}, &below);
     if (result == 0) return static_cast<int32_t>(below);
     // Some providers refuse that question, though they must not, and still name the next layer down.
-    if (Query(layer, SIO_BSP_HANDLE_POLL, below) < 0 || below == layer) return result;
+    if (Control(layer, SIO_BSP_HANDLE_POLL, {}, &below) < 0 || below == layer) return result;
   }
 }
 

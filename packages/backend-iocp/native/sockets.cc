@@ -1,6 +1,4 @@
 // Socket calls that return at once. They queue no packet, so they serve any socket, whichever port it reports to.
-#include <algorithm>
-
 #include "exports.h"
 #include "port.h"
 
@@ -14,12 +12,6 @@ constexpr DWORD kUdpNetReset = _WSAIOW(IOC_VENDOR, 15);
 char* Chars(Bytes bytes) { return reinterpret_cast<char*>(bytes.data); }
 sockaddr* Sockaddr(Bytes bytes) { return reinterpret_cast<sockaddr*>(bytes.data); }
 int Length(Bytes bytes) { return static_cast<int>(bytes.size < INT_MAX ? bytes.size : INT_MAX); }
-
-template <typename Input>
-int32_t Command(int32_t socket, DWORD code, Input input) {
-  DWORD size;
-  return Checked(WSAIoctl(AsSocket(socket), code, &input, sizeof input, nullptr, 0, &size, nullptr, nullptr));
-}
 
 int32_t Socket(Port* port, int32_t family, int32_t type) {
   const SOCKET socket = WSASocketW(family, type, 0, nullptr, 0, kSocketFlags);
@@ -87,21 +79,22 @@ int32_t SetNonBlocking(int32_t socket) {
 }
 
 int32_t SetKeepAlive(int32_t socket, int32_t silence, int32_t interval) {
-  return Command(socket, SIO_KEEPALIVE_VALS,
-                 tcp_keepalive{1, static_cast<ULONG>(silence), static_cast<ULONG>(interval)});
+  tcp_keepalive times{1, static_cast<ULONG>(silence), static_cast<ULONG>(interval)};
+  return Control(AsSocket(socket), SIO_KEEPALIVE_VALS, &times);
 }
 
 // Whether an ICMP "port unreachable" makes a datagram socket's next call fail. An expired hop limit never does, as on
 // Unix. Either switch may be missing from a provider.
 void ReportRefusals(int32_t socket, bool on) {
-  Command(socket, SIO_UDP_CONNRESET, BOOL{on});
-  Command(socket, kUdpNetReset, BOOL{FALSE});
+  BOOL refusals = on, expiries = FALSE;
+  Control(AsSocket(socket), SIO_UDP_CONNRESET, &refusals);
+  Control(AsSocket(socket), kUdpNetReset, &expiries);
 }
 
-// Makes a refused connect fail at the first refusal. Windows 10 before 1709 does not know how.
+// Makes a refused connect fail at the first refusal. Only for Windows 10 from version 1709 on.
 void SendOneSyn(int32_t socket) {
-  Command(socket, SIO_TCP_INITIAL_RTO,
-          TCP_INITIAL_RTO_PARAMETERS{TCP_INITIAL_RTO_UNSPECIFIED_RTT, TCP_INITIAL_RTO_NO_SYN_RETRANSMISSIONS});
+  TCP_INITIAL_RTO_PARAMETERS retries{TCP_INITIAL_RTO_UNSPECIFIED_RTT, TCP_INITIAL_RTO_NO_SYN_RETRANSMISSIONS};
+  Control(AsSocket(socket), SIO_TCP_INITIAL_RTO, &retries);
 }
 
 int32_t WasReset(int32_t socket) {
@@ -109,19 +102,18 @@ int32_t WasReset(int32_t socket) {
   return WSAPoll(&poll, 1, 0) == 1 && (poll.revents & POLLERR) != 0;
 }
 
-// How many of the `sent` bytes the peer has not acknowledged. Windows 10 before 1703 does not know how, nor does wine.
-double Unacknowledged(int32_t socket, int64_t sent) {
-  DWORD version = 0, size;
+// Fills `progress` as src/addon.ts describes. Windows 10 before 1703 does not know how, nor does wine.
+int32_t SendProgress(int32_t socket, Ints progress) {
+  if (progress.size < 3) return Failure(ERROR_INSUFFICIENT_BUFFER);
+  DWORD version = 0;
   TCP_INFO_v0 tcp;
-  const int result =
-      WSAIoctl(AsSocket(socket), SIO_TCP_INFO, &version, sizeof version, &tcp, sizeof tcp, &size, nullptr, nullptr);
-  if (result != 0) return LastFailure();
+  if (const int32_t failure = Control(AsSocket(socket), SIO_TCP_INFO, &version, &tcp); failure < 0) return failure;
   if (tcp.State == TCPSTATE_CLOSED) return Failure(WSAENOTCONN);
-  // With an open window, anything that waited would be in flight. So the estimate below cannot hold a close up for
-  // ever.
-  if (tcp.BytesInFlight == 0 && tcp.SndWnd >= tcp.Mss) return 0;
-  const int64_t waiting = sent - static_cast<int64_t>(tcp.BytesOut - tcp.BytesRetrans);
-  return static_cast<double>(tcp.BytesInFlight + std::max<int64_t>(waiting, 0));
+  // `BytesRetrans` has only 32 bits, so no more of the difference can be trusted.
+  progress[0] = static_cast<int32_t>(tcp.BytesOut - tcp.BytesRetrans);
+  progress[1] = static_cast<int32_t>(tcp.BytesInFlight);
+  progress[2] = tcp.SndWnd >= tcp.Mss;
+  return 0;
 }
 
 }  // namespace
@@ -146,7 +138,7 @@ void ExportSockets(Napi::Object exports) {
   Export<ReportRefusals>(exports, "reportRefusals");
   Export<SendOneSyn>(exports, "sendOneSyn");
   Export<WasReset>(exports, "wasReset");
-  Export<Unacknowledged>(exports, "unacknowledged");
+  Export<SendProgress>(exports, "sendProgress");
 
   ANYLOOP_EXPORT_CONSTANT(exports, SOCK_STREAM);
   ANYLOOP_EXPORT_CONSTANT(exports, SOCK_DGRAM);

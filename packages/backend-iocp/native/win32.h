@@ -33,12 +33,20 @@ inline int32_t NumberOf(HANDLE handle) { return static_cast<int32_t>(reinterpret
 inline HANDLE AsHandle(SOCKET socket) { return reinterpret_cast<HANDLE>(socket); }
 inline SOCKET AsSocket(int32_t number) { return static_cast<SOCKET>(number); }
 
-// A synchronous `WSAIoctl` whose output is one value. Only the request for a function has an input, its `name`.
-template <typename Output>
-int32_t Query(SOCKET socket, DWORD code, Output& output, GUID* name = nullptr) {
-  const DWORD name_size = name ? DWORD{sizeof *name} : 0;
+// The input or the output of `Control`: one value, or none.
+struct Operand {
+  Operand() = default;
+  template <typename T>
+  Operand(T* value) : data(value), size(sizeof *value) {}
+
+  void* data = nullptr;
+  DWORD size = 0;
+};
+
+// A synchronous `WSAIoctl`.
+inline int32_t Control(SOCKET socket, DWORD code, Operand input, Operand output = {}) {
   DWORD size;
-  return Checked(WSAIoctl(socket, code, name, name_size, &output, sizeof output, &size, nullptr, nullptr));
+  return Checked(WSAIoctl(socket, code, input.data, input.size, output.data, output.size, &size, nullptr, nullptr));
 }
 
 }  // namespace anyloop

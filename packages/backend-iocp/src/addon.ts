@@ -63,7 +63,11 @@ export interface Addon extends Readonly<Record<Constant, number>> {
   reportRefusals(socket: Handle, on: boolean): void;
   sendOneSyn(socket: Handle): void;
   wasReset(socket: Handle): 0 | 1;
-  unacknowledged(socket: Handle, sent: number): Win32Result;
+  /**
+   * Writes three numbers: how many of the stream's bytes have been transmitted, modulo 2³²; how many of those the peer
+   * has not acknowledged; and 1 if the peer's window has room for a segment.
+   */
+  sendProgress(socket: Handle, progress: Int32Array): Win32Result;
 
   startAccept: Start<[socket: Handle]>;
   startConnect: Start<Slice>;

@@ -66,19 +66,15 @@ function setKeepAlive(socket: Handle, silence: number | undefined): Result {
   );
 }
 
-export function configureTcp(socket: Handle, settings: StreamSettings): Result {
-  return (
-    setInteger(socket, addon.IPPROTO_TCP, addon.TCP_NODELAY, settings.noDelay) ||
-    setKeepAlive(socket, settings.keepAlive) ||
-    setBufferSizes(socket, settings)
-  );
-}
-
-const CONNECTION_GONE = ['ECONNRESET', 'ENOTCONN', 'ETIMEDOUT'].map(failureOf);
+/** The ways in which Windows says that a peer has left. */
+export const CONNECTION_GONE: readonly Result[] = ['ECONNRESET', 'ENOTCONN', 'ETIMEDOUT'].map(failureOf);
 
 /** Windows may refuse an option once the connection is gone. The next read or write reports that, so this does not. */
-export function configureConnection(socket: Handle, settings: StreamSettings): Result {
-  const result = configureTcp(socket, settings);
+export function configureTcp(socket: Handle, settings: StreamSettings): Result {
+  const result =
+    setInteger(socket, addon.IPPROTO_TCP, addon.TCP_NODELAY, settings.noDelay) ||
+    setKeepAlive(socket, settings.keepAlive) ||
+    setBufferSizes(socket, settings);
   return CONNECTION_GONE.includes(result) ? 0 : result;
 }
 

@@ -1,18 +1,18 @@
-import {
-  type Channel,
-  type Failure,
-  failureOf,
-  type Handle,
-  type InetAddress,
-  type ListenSettings,
-  type Result,
-} from '@anyloop/core';
+import type { Channel, Failure, Handle, InetAddress, ListenSettings, Result } from '@anyloop/core';
 import { addon, type Win32Result } from '../addon.js';
 import { portable } from '../errors.js';
 import type { CompletionPort } from '../port/completion-port.js';
 import { MOST_PENDING_ACCEPTS, OverlappedAcceptor } from '../port/overlapped-acceptor.js';
 import { addressOf, decode, sockaddr } from './addresses.js';
-import { bind, configureConnection, openSocket, resetOnClose, setBufferSizes, setNonBlocking } from './setup.js';
+import {
+  bind,
+  CONNECTION_GONE,
+  configureTcp,
+  openSocket,
+  resetOnClose,
+  setBufferSizes,
+  setNonBlocking,
+} from './setup.js';
 import { TcpChannel } from './tcp-channel.js';
 
 /** Windows cuts a backlog down to 200 unless it is given negated, which is what `SOMAXCONN_HINT` does. */
@@ -64,8 +64,8 @@ class TcpAcceptor extends OverlappedAcceptor {
   }
 
   protected conclude(socket: Handle, result: Win32Result, id: number): Channel | Failure | undefined {
-    const failure = portable(result) || setNonBlocking(socket) || configureConnection(socket, this.settings);
-    if (failure === failureOf('ECONNRESET') || failure === failureOf('ENOTCONN')) return undefined;
+    const failure = portable(result) || setNonBlocking(socket) || configureTcp(socket, this.settings);
+    if (CONNECTION_GONE.includes(failure)) return undefined;
     if (failure < 0) return failure;
     addon.takeOutput(this.port.id, id, sockaddr);
     return new TcpChannel(this.port, socket, decode());

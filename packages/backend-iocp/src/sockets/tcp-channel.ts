@@ -1,3 +1,4 @@
+import { release } from 'node:os';
 import {
   type Channel,
   type Connected,
@@ -21,11 +22,23 @@ import { Operations } from '../port/operations.js';
 import { OverlappedChannel } from '../port/overlapped-channel.js';
 import { addressOf, asDestination, encode, sockaddr, wildcardFor } from './addresses.js';
 import { SocketPoll } from './polls.js';
-import { bind, configureConnection, configureTcp, openSocket, resetOnClose, setNonBlocking } from './setup.js';
+import { bind, configureTcp, openSocket, resetOnClose, setNonBlocking } from './setup.js';
 
 /** While it has any room, Windows takes a send whole, however large. Only a limit here makes a slow peer felt. */
 const LARGEST_SEND = 256 * 1024;
 const RESET = failureOf('ECONNRESET');
+/** Version 1709. Before it, the value that means "no retries" is no special one, and reads as 254 of them. */
+const FIRST_BUILD_WITH_ONE_SYN = 16299;
+
+const progress = new Int32Array(3);
+let windowsBuild: number | undefined;
+
+/** Windows answers a refusal by trying again for two seconds, though on loopback nothing gets lost. */
+function skipRetriesOnLoopback(socket: Handle, host: string): void {
+  if (host !== '::1' && !host.startsWith('127.')) return;
+  windowsBuild ??= Number(release().split('.')[2]);
+  if (windowsBuild >= FIRST_BUILD_WITH_ONE_SYN) addon.sendOneSyn(socket);
+}
 
 /** As `Proactor.connect`, through `ConnectEx`. */
 export function connectTcp(
@@ -44,8 +57,7 @@ export function connectTcp(
       setNonBlocking(made) || configureTcp(made, settings) || bind(made, local, false) || Math.min(encode(peer), 0),
   );
   if (socket < 0) return socket;
-  // Windows answers a refusal by trying again for two seconds, though on loopback nothing gets lost.
-  if (peer.host === '::1' || peer.host.startsWith('127.')) addon.sendOneSyn(socket);
+  skipRetriesOnLoopback(socket, peer.host);
 
   const operations = new Operations(port);
   operations.start(
@@ -63,7 +75,8 @@ export class TcpChannel extends OverlappedChannel implements Channel {
   readonly kind = 'tcp';
   /** Data was there already at the last wait, so the next batches fetch without one, until they find nothing. */
   private busy = false;
-  private bytesSent = 0;
+  /** What the kernel has been given. Windows tells only how much of that it has transmitted. */
+  protected bytesSent = 0;
   private poll: SocketPoll | undefined;
   /** The directions that are polled for the readiness style, and those for a receive or a send that waits. */
   protected watched = 0;
@@ -114,7 +127,13 @@ export class TcpChannel extends OverlappedChannel implements Channel {
   }
 
   unacknowledged(): Result {
-    return portable(addon.unacknowledged(this.handle, this.bytesSent));
+    const failure = portable(addon.sendProgress(this.handle, progress));
+    if (failure < 0) return failure;
+    const [transmitted = 0, inFlight = 0, isWindowOpen] = progress;
+    // With an open window, anything that waited would be in flight. So a wrong estimate cannot hold a close up for ever.
+    if (inFlight === 0 && isWindowOpen) return 0;
+    const waiting = (this.bytesSent - transmitted) | 0;
+    return inFlight + Math.max(waiting, 0);
   }
 
   override close(how: 'close' | 'reset'): void {
@@ -132,7 +151,7 @@ export class TcpChannel extends OverlappedChannel implements Channel {
   }
 
   configure(settings: StreamSettings): Result {
-    return configureConnection(this.handle, settings);
+    return configureTcp(this.handle, settings);
   }
 
   duplicate(): Result {
@@ -184,6 +203,12 @@ export class TcpChannel extends OverlappedChannel implements Channel {
 
 /** A socket from elsewhere may be tied to another completion port for good, so it waits with polls instead. */
 export class AdoptedTcpChannel extends TcpChannel {
+  constructor(port: CompletionPort, socket: Handle, peer: InetAddress) {
+    super(port, socket, peer);
+    // The kernel's count includes what earlier owners sent.
+    if (addon.sendProgress(socket, progress) === 0) this.bytesSent = progress[0] as number;
+  }
+
   protected override sendLater(): Result {
     this.setPoll(this.watched, this.awaited | WRITABLE);
     return WOULD_BLOCK;

@@ -12,10 +12,13 @@ import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import { Worker } from 'node:worker_threads';
 import { openLoop } from '@anyloop/core';
+import { requireAddon } from '@anyloop/native';
 import { iocp } from '../../dist/index.js';
 
+const addon = requireAddon('iocp', fileURLToPath(new URL('../../dist', import.meta.url)), 'iocp');
 const host = '127.0.0.1';
 const ERROR_NOT_SUPPORTED = 50;
+const ERROR_SEM_TIMEOUT = 121;
 const guest = fileURLToPath(new URL('guest.mjs', import.meta.url));
 const pipeName = () => `\\\\.\\pipe\\anyloop-test-${randomUUID()}`;
 
@@ -115,6 +118,40 @@ it('a socket that another loop owns cannot be adopted, nor can a number next to 
   assert.throws(() => loop.adopt(fd + 1), { code: 'EBADF' });
 });
 
+// Wine cannot bring the next three about, so the system's answers are made up.
+it('bytes behind a closed window are unacknowledged, whatever the socket sent before it was adopted', async (loop, t) => {
+  const { fd } = await (await loop.connect((await loop.listen({ host, port: 0 })).address)).handOver();
+  const before = 2 ** 31 - 100;
+  let state = [before, 0, 1];
+  t.mock.method(addon, 'sendProgress', (_socket, progress) => progress.set(state) ?? 0);
+  const driver = iocp.open({ batch: (deliver) => deliver() });
+  t.after(() => driver.close());
+  const channel = driver.proactor.adopt(fd);
+  assert.equal(channel.send(new Uint8Array(1000), 0, 1000), 1000);
+  state = [before + 300, 20, 0];
+  assert.equal(channel.unacknowledged(), 720);
+  state = [before + 1000, 0, 0];
+  assert.equal(channel.unacknowledged(), 0);
+});
+
+it('a client that timed out before it was accepted is no failure of the listener', async (loop, t) => {
+  const startAccept = t.mock.method(addon, 'startAccept', () => -ERROR_SEM_TIMEOUT, { times: 1 });
+  const listener = await loop.listen({ host, port: 0 });
+  const [accepted, client] = await Promise.all([listener.accept(), loop.connect(listener.address)]);
+  assert.deepEqual(accepted.remoteAddress, client.localAddress);
+  assert.equal(startAccept.mock.callCount(), 1);
+});
+
+for (const [release, calls] of [
+  ['10.0.14393', '0'],
+  ['10.0.16299', '1'],
+]) {
+  test(`Windows ${release} is asked ${calls} times not to retry a connect`, { timeout: 20_000 }, async () => {
+    const child = spawn(process.execPath, [guest, 'oneSyn', release], { stdio: ['ignore', 'pipe', 'inherit'] });
+    assert.equal(String(await buffer(child.stdout)), calls);
+  });
+}
+
 it('file reads do without the thread pool', async (loop, t) => {
   const path = scratchPath(t, 'data');
   const bytes = randomBytes(3_000_000);
@@ -172,9 +209,7 @@ it('workers that are terminated in mid-flight free their ports, pipes and files'
   await assert.rejects(loop.connect({ path: pipe }), { code: 'ENOENT' });
 });
 
-it('the addon refuses calls that would free or reuse what the kernel holds', async () => {
-  const { loadAddon } = await import('@anyloop/native');
-  const addon = loadAddon(fileURLToPath(new URL('../..', import.meta.url)), 'iocp');
+it('the addon refuses calls that would free or reuse what the kernel holds', () => {
   const port = addon.openPort(() => {});
   const pipe = addon.createPipeInstance(port, Buffer.from(pipeName(), 'utf16le'), true, true);
   assert.equal(addon.startPipeAccept(port, 0, pipe), addon.PENDING);

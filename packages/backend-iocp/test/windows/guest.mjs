@@ -1,6 +1,9 @@
 // The programs that behaviour.mjs runs in child processes and workers.
+import os from 'node:os';
+import { fileURLToPath } from 'node:url';
 import { parentPort, workerData } from 'node:worker_threads';
 import { openLoop } from '@anyloop/core';
+import { requireAddon } from '@anyloop/native';
 import { iocp } from '../../dist/index.js';
 
 const loop = openLoop(iocp);
@@ -40,6 +43,17 @@ const programs = {
     output.write('two, ');
     process.on('exit', () => output.write('three'));
     process.exit();
+  },
+
+  /** Says how often a connect on loopback switches retries off, on the given release of Windows. */
+  async oneSyn() {
+    const addon = requireAddon('iocp', fileURLToPath(new URL('../../dist', import.meta.url)), 'iocp');
+    let calls = 0;
+    os.release = () => process.argv[3];
+    addon.sendOneSyn = () => calls++;
+    await loop.connect((await loop.listen({ host: '127.0.0.1', port: 0 })).address);
+    process.stdout.write(String(calls));
+    await loop.close();
   },
 
   /** Keeps every kind of operation under way, and says so. */
