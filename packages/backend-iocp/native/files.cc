@@ -7,7 +7,7 @@ namespace anyloop {
 namespace {
 
 // Descriptors belong to the host's own C runtime, so only the host can translate them. Gives a handle of our own.
-int32_t DuplicateDescriptor(Port* port, int32_t fd) {
+int32_t DuplicateDescriptor(CompletionPort* port, int32_t fd) {
   static const auto handle_of = reinterpret_cast<HANDLE (*)(int)>(HostFunction("uv_get_osfhandle"));
   if (handle_of == nullptr) return Failure(ERROR_NOT_SUPPORTED);
   const HANDLE process = GetCurrentProcess();
@@ -23,7 +23,7 @@ int32_t DuplicateDescriptor(Port* port, int32_t fd) {
   return port->Own(handle, Resource::Kind::kInherited);
 }
 
-enum HandleType : int32_t { HANDLE_FILE, HANDLE_SYNCHRONOUS_PIPE, HANDLE_OVERLAPPED_PIPE, HANDLE_CONSOLE };
+enum HandleType : int32_t { HANDLE_FILE, HANDLE_SYNCHRONOUS_PIPE, HANDLE_OVERLAPPED_PIPE };
 
 // Only the kernel's own interface tells how a handle was opened, and Microsoft's SDK does not declare the call.
 bool IsOverlapped(HANDLE handle) {
@@ -37,12 +37,13 @@ bool IsOverlapped(HANDLE handle) {
   return query(handle, &outcome, &mode, sizeof mode, kModeInformation) == 0 && (mode & kSynchronousModes) == 0;
 }
 
-int32_t TypeOfHandle(Port* port, int32_t handle) {
+int32_t TypeOfHandle(CompletionPort* port, int32_t handle) {
   const auto resource = port->Find(handle);
   if (!resource) return Failure(ERROR_INVALID_HANDLE);
   const DWORD type = GetFileType(resource->handle());
   DWORD mode;
-  if (type == FILE_TYPE_CHAR && GetConsoleMode(resource->handle(), &mode)) return HANDLE_CONSOLE;
+  // A console reads keys and writes UTF-16, which makes it no stream of bytes.
+  if (type == FILE_TYPE_CHAR && GetConsoleMode(resource->handle(), &mode)) return Failure(ERROR_NOT_SUPPORTED);
   if (type != FILE_TYPE_PIPE) return HANDLE_FILE;
   // A non-blocking pipe cuts writes short, and never waits for data.
   const bool has_mode = GetNamedPipeHandleStateW(resource->handle(), &mode, nullptr, nullptr, nullptr, nullptr, 0);
@@ -68,21 +69,23 @@ int32_t Reopen(Operation& operation) {
 }
 
 // Completes with a handle for overlapped reads of the same file, if such reads would not block.
-int32_t StartReopen(Port* port, int32_t id, int32_t file) {
+int32_t StartReopen(CompletionPort* port, int32_t id, int32_t file) {
   const auto issue = [&](Operation& operation) {
-    operation.conclude = [](Port& owner, Operation& self, int32_t) { return owner.Own(self.product); };
+    operation.conclude = [](CompletionPort& owner, Operation& self, int32_t) { return owner.Own(self.product); };
     return port->StartOnThread(operation, Reopen);
   };
   return port->Start(id, file, issue, Inherited::kAccepted);
 }
 
 // Its output is the bytes.
-int32_t StartFileRead(Port* port, int32_t id, int32_t file, int32_t length, int64_t position) {
+int32_t StartFileRead(CompletionPort* port, int32_t id, int32_t file, int32_t length, int64_t position) {
   if (length < 0 || position < 0) return Failure(ERROR_INVALID_PARAMETER);
   return port->Start(id, file, [&](Operation& operation) {
     operation.buffer.resize(length);
     operation.has_output = true;
-    operation.conclude = [](Port&, Operation& self, int32_t count) { return self.buffer.resize(count), count; };
+    operation.conclude = [](CompletionPort&, Operation& self, int32_t count) {
+      return self.buffer.resize(count), count;
+    };
     operation.Offset = static_cast<DWORD>(position);
     operation.OffsetHigh = static_cast<DWORD>(position >> 32);
     return Issued(ReadFile(operation.target->handle(), operation.buffer.data(), length, nullptr, &operation),
@@ -99,7 +102,6 @@ void ExportFiles(Napi::Object exports) {
   Export<StartFileRead>(exports, "startFileRead");
   ANYLOOP_EXPORT_CONSTANT(exports, HANDLE_SYNCHRONOUS_PIPE);
   ANYLOOP_EXPORT_CONSTANT(exports, HANDLE_OVERLAPPED_PIPE);
-  ANYLOOP_EXPORT_CONSTANT(exports, HANDLE_CONSOLE);
 }
 
 }  // namespace anyloop

@@ -17,7 +17,7 @@ Function Extension(SOCKET socket, GUID name) {
 }
 
 // Until it is told, Winsock does not know that the socket is connected, and fails `shutdown` and `getpeername`.
-int32_t ConcludeAccept(Port&, Operation& operation, int32_t) {
+int32_t ConcludeAccept(CompletionPort&, Operation& operation, int32_t) {
   const SOCKET listener = operation.target->socket();
   const auto split = Extension<LPFN_GETACCEPTEXSOCKADDRS>(listener, WSAID_GETACCEPTEXSOCKADDRS);
   if (!split || setsockopt(operation.product->socket(), SOL_SOCKET, SO_UPDATE_ACCEPT_CONTEXT,
@@ -32,12 +32,12 @@ int32_t ConcludeAccept(Port&, Operation& operation, int32_t) {
   return 0;
 }
 
-int32_t ConcludeConnect(Port&, Operation& operation, int32_t) {
+int32_t ConcludeConnect(CompletionPort&, Operation& operation, int32_t) {
   return Checked(setsockopt(operation.target->socket(), SOL_SOCKET, SO_UPDATE_CONNECT_CONTEXT, nullptr, 0));
 }
 
 // Its output is the peer's address.
-int32_t StartAccept(Port* port, int32_t id, int32_t listener, int32_t socket) {
+int32_t StartAccept(CompletionPort* port, int32_t id, int32_t listener, int32_t socket) {
   return port->Start(id, listener, [&](Operation& operation) {
     operation.product = port->Find(socket);
     if (!operation.product) return Failure(ERROR_INVALID_HANDLE);
@@ -53,7 +53,7 @@ int32_t StartAccept(Port* port, int32_t id, int32_t listener, int32_t socket) {
 }
 
 // The socket must be bound.
-int32_t StartConnect(Port* port, int32_t id, int32_t socket, Slice address) {
+int32_t StartConnect(CompletionPort* port, int32_t id, int32_t socket, Slice address) {
   return port->Start(id, socket, [&](Operation& operation) {
     operation.buffer.assign(address.data, address.data + address.size);
     operation.conclude = ConcludeConnect;
@@ -66,7 +66,7 @@ int32_t StartConnect(Port* port, int32_t id, int32_t socket, Slice address) {
 }
 
 // Completes when there is something to receive, and takes none of it.
-int32_t StartEmptyReceive(Port* port, int32_t id, int32_t socket) {
+int32_t StartEmptyReceive(CompletionPort* port, int32_t id, int32_t socket) {
   return port->Start(id, socket, [&](Operation& operation) {
     static char nothing;
     WSABUF buffer{0, &nothing};
@@ -76,7 +76,7 @@ int32_t StartEmptyReceive(Port* port, int32_t id, int32_t socket) {
 }
 
 // Sends a copy of the bytes.
-int32_t StartSend(Port* port, int32_t id, int32_t socket, Slice bytes) {
+int32_t StartSend(CompletionPort* port, int32_t id, int32_t socket, Slice bytes) {
   return port->Start(id, socket, [&](Operation& operation) {
     operation.buffer.assign(bytes.data, bytes.data + bytes.size);
     WSABUF buffer{static_cast<ULONG>(bytes.size), reinterpret_cast<char*>(operation.buffer.data())};

@@ -17,7 +17,7 @@ std::wstring Wide(Bytes name) {
   return wide;
 }
 
-int32_t OwnPipe(Port* port, HANDLE pipe) {
+int32_t OwnPipe(CompletionPort* port, HANDLE pipe) {
   return pipe == INVALID_HANDLE_VALUE ? LastFailure() : port->Own(pipe, Resource::Kind::kOverlapped);
 }
 
@@ -42,7 +42,7 @@ int32_t CallAndWait(HANDLE pipe, bool patient, Call call) {
 }
 
 // The first instance claims the name, and fails if anyone has it already.
-int32_t CreatePipeInstance(Port* port, Bytes name, bool first, bool only) {
+int32_t CreatePipeInstance(CompletionPort* port, Bytes name, bool first, bool only) {
   const DWORD open_mode = PIPE_ACCESS_DUPLEX | FILE_FLAG_OVERLAPPED | (first ? FILE_FLAG_FIRST_PIPE_INSTANCE : 0);
   const DWORD pipe_mode = PIPE_TYPE_BYTE | PIPE_READMODE_BYTE | PIPE_WAIT | PIPE_REJECT_REMOTE_CLIENTS;
   const DWORD instances = only ? 1 : PIPE_UNLIMITED_INSTANCES;
@@ -50,21 +50,21 @@ int32_t CreatePipeInstance(Port* port, Bytes name, bool first, bool only) {
                                         0, nullptr));
 }
 
-int32_t OpenPipe(Port* port, Bytes name) {
+int32_t OpenPipe(CompletionPort* port, Bytes name) {
   // By default the server could act as this process's user.
   const DWORD flags = FILE_FLAG_OVERLAPPED | SECURITY_SQOS_PRESENT | SECURITY_IDENTIFICATION;
   return OwnPipe(
       port, CreateFileW(Wide(name).c_str(), GENERIC_READ | GENERIC_WRITE, 0, nullptr, OPEN_EXISTING, flags, nullptr));
 }
 
-int32_t StartPipeAccept(Port* port, int32_t id, int32_t pipe) {
+int32_t StartPipeAccept(CompletionPort* port, int32_t id, int32_t pipe) {
   return port->Start(id, pipe, [](Operation& operation) {
     return Issued(ConnectNamedPipe(operation.target->handle(), &operation), operation);
   });
 }
 
 // Reads what is there already, which may be nothing.
-int32_t ReadPipe(Port* port, int32_t pipe, Slice bytes) {
+int32_t ReadPipe(CompletionPort* port, int32_t pipe, Slice bytes) {
   const auto resource = port->Find(pipe);
   if (!resource) return Failure(ERROR_INVALID_HANDLE);
   DWORD available;
@@ -87,7 +87,7 @@ BOOL WriteBuffer(Operation& operation, DWORD* count, OVERLAPPED* overlapped) {
 }
 
 template <BOOL (*kCall)(Operation&, DWORD*, OVERLAPPED*)>
-int32_t Issue(Port* port, Operation& operation) {
+int32_t Issue(CompletionPort* port, Operation& operation) {
   if (operation.target->kind() != Resource::Kind::kInherited) {
     return Issued(kCall(operation, nullptr, &operation), operation);
   }
@@ -98,13 +98,13 @@ int32_t Issue(Port* port, Operation& operation) {
 }
 
 // Completes when there is something to read, and takes none of it.
-int32_t StartEmptyRead(Port* port, int32_t id, int32_t pipe) {
+int32_t StartEmptyRead(CompletionPort* port, int32_t id, int32_t pipe) {
   const auto issue = [&](Operation& operation) { return Issue<ReadNothing>(port, operation); };
   return port->Start(id, pipe, issue, Inherited::kAccepted);
 }
 
 // Writes a copy of the bytes.
-int32_t StartWrite(Port* port, int32_t id, int32_t pipe, Slice bytes) {
+int32_t StartWrite(CompletionPort* port, int32_t id, int32_t pipe, Slice bytes) {
   const auto issue = [&](Operation& operation) {
     operation.buffer.assign(bytes.data, bytes.data + bytes.size);
     return Issue<WriteBuffer>(port, operation);

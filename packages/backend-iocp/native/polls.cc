@@ -31,7 +31,7 @@ struct Poll {
 };
 
 // Opened like this, the driver gives a handle that is no socket, and that can poll any socket without owning its port.
-int32_t OpenPollDevice(Port* port) {
+int32_t OpenPollDevice(CompletionPort* port) {
   wchar_t path[] = L"\\Device\\Afd\\Anyloop";
   UNICODE_STRING name{sizeof path - sizeof *path, sizeof path, path};
   OBJECT_ATTRIBUTES attributes{};
@@ -44,13 +44,15 @@ int32_t OpenPollDevice(Port* port) {
   return status < 0 ? StatusFailure(status) : port->Own(device, Resource::Kind::kOverlapped);
 }
 
-int32_t ConcludePoll(Port&, Operation& operation, int32_t) {
+int32_t ConcludePoll(CompletionPort&, Operation& operation, int32_t) {
   const auto& poll = *reinterpret_cast<const Poll*>(operation.buffer.data());
   return poll.socket_count == 0 ? 0 : static_cast<int32_t>(poll.events);
 }
 
 // Completes with those of `events` that hold.
-int32_t StartPoll(Port* port, int32_t id, int32_t device, int32_t base_socket, int32_t events) {
+int32_t StartPoll(CompletionPort* port, int32_t id, int32_t device, int32_t socket, int32_t events) {
+  const int32_t base_socket = BaseSocket(socket);
+  if (base_socket < 0) return base_socket;
   return port->Start(id, device, [&](Operation& operation) {
     operation.buffer.resize(sizeof(Poll));
     operation.conclude = ConcludePoll;
@@ -70,7 +72,6 @@ int32_t StartPoll(Port* port, int32_t id, int32_t device, int32_t base_socket, i
 
 void ExportPolls(Napi::Object exports) {
   Export<OpenPollDevice>(exports, "openPollDevice");
-  Export<BaseSocket>(exports, "baseSocket");
   Export<StartPoll>(exports, "startPoll");
   ANYLOOP_EXPORT_CONSTANT(exports, AFD_POLL_RECEIVE);
   ANYLOOP_EXPORT_CONSTANT(exports, AFD_POLL_SEND);

@@ -30,7 +30,7 @@ void CALLBACK RunBlockingCall(PTP_CALLBACK_INSTANCE instance, void* context) {
 
 }  // namespace
 
-Port::~Port() {
+CompletionPort::~CompletionPort() {
   waiter_.Stop();
   // Calls on threads get a moment first, since one may be a last write, and one that has not begun cannot be cancelled.
   for (const auto& operation : operations_) {
@@ -44,32 +44,32 @@ Port::~Port() {
   CloseHandle(handle_);
 }
 
-void Port::Interrupt() { PostQueuedCompletionStatus(handle_, 0, 0, nullptr); }
+void CompletionPort::Interrupt() { PostQueuedCompletionStatus(handle_, 0, 0, nullptr); }
 
-int32_t Port::Own(std::shared_ptr<Resource> resource) {
+int32_t CompletionPort::Own(std::shared_ptr<Resource> resource) {
   const int32_t number = NumberOf(resource->handle());
   resources_[number] = std::move(resource);
   return number;
 }
 
-std::shared_ptr<Resource> Port::Find(int32_t handle) const {
+std::shared_ptr<Resource> CompletionPort::Find(int32_t handle) const {
   const auto found = resources_.find(handle);
   return found == resources_.end() ? nullptr : found->second;
 }
 
-int32_t Port::StartOnThread(Operation& operation, int32_t (*call)(Operation&)) {
+int32_t CompletionPort::StartOnThread(Operation& operation, int32_t (*call)(Operation&)) {
   operation.blocking_call = call;
   operation.port = handle_;
   return TrySubmitThreadpoolCallback(RunBlockingCall, &operation, nullptr) ? kPending : LastFailure();
 }
 
-void Port::Cancel(int32_t id) {
+void CompletionPort::Cancel(int32_t id) {
   Operation* operation = Lookup(id);
   // A synchronous call can be cancelled only along with all others on its handle.
   if (IsPending(operation)) operation->target->Cancel(operation->blocking_call ? nullptr : operation);
 }
 
-int32_t Port::Collect(Ints completions) {
+int32_t CompletionPort::Collect(Ints completions) {
   if (completions.size < kBatchSize * kCompletionWords) return Failure(ERROR_INSUFFICIENT_BUFFER);
   waiter_.Park();
   int32_t count = 0;
@@ -86,7 +86,7 @@ int32_t Port::Collect(Ints completions) {
   return count;
 }
 
-int32_t Port::TakeOutput(int32_t id, Bytes output) {
+int32_t CompletionPort::TakeOutput(int32_t id, Bytes output) {
   Operation* operation = Lookup(id);
   if (operation == nullptr || IsPending(operation)) return Failure(ERROR_INVALID_PARAMETER);
   const size_t length = std::min(operation->buffer.size(), output.size);
@@ -95,7 +95,7 @@ int32_t Port::TakeOutput(int32_t id, Bytes output) {
   return static_cast<int32_t>(length);
 }
 
-void Port::Dequeue(DWORD timeout) {
+void CompletionPort::Dequeue(DWORD timeout) {
   ULONG count = 0;
   const auto room = static_cast<ULONG>(kBatchSize - packet_count_);
   if (room > 0 && GetQueuedCompletionStatusEx(handle_, packets_ + packet_count_, room, &count, timeout, FALSE)) {
@@ -103,7 +103,7 @@ void Port::Dequeue(DWORD timeout) {
   }
 }
 
-int32_t Port::Prepare(int32_t id, int32_t handle, Inherited inherited) {
+int32_t CompletionPort::Prepare(int32_t id, int32_t handle, Inherited inherited) {
   if (id < 0 || id >= kMostOperations || IsPending(Lookup(id))) return Failure(ERROR_INVALID_PARAMETER);
   std::shared_ptr<Resource> target = Find(handle);
   if (!target || (target->kind() == Resource::Kind::kInherited && inherited == Inherited::kRefused)) {
@@ -118,7 +118,7 @@ int32_t Port::Prepare(int32_t id, int32_t handle, Inherited inherited) {
   return 0;
 }
 
-int32_t Port::Finish(Operation& operation, int32_t result) {
+int32_t CompletionPort::Finish(Operation& operation, int32_t result) {
   if (result >= 0 && operation.conclude) result = operation.conclude(*this, operation, result);
   operation.target.reset();
   operation.product.reset();
@@ -126,7 +126,7 @@ int32_t Port::Finish(Operation& operation, int32_t result) {
   return result;
 }
 
-Operation* Port::Lookup(int32_t id) const {
+Operation* CompletionPort::Lookup(int32_t id) const {
   return id >= 0 && static_cast<size_t>(id) < operations_.size() ? operations_[id].get() : nullptr;
 }
 
@@ -136,29 +136,29 @@ int32_t Open(Napi::Env env, Napi::Function on_wake) {
   // No limit on concurrency: a thread that has dequeued counts as running until it dequeues again.
   const HANDLE handle = CreateIoCompletionPort(INVALID_HANDLE_VALUE, nullptr, 0, MAXDWORD);
   if (handle == nullptr) return LastFailure();
-  auto port = std::make_unique<Port>(handle);
+  auto port = std::make_unique<CompletionPort>(handle);
   if (!port->waiter().Start(env, on_wake)) return Failure(ERROR_NOT_SUPPORTED);
   return Objects::Of(env).Add(std::move(port));
 }
 
 // Takes packets off the port on the calling thread, for the next `Collect`.
-void Dequeue(Port* port, int32_t milliseconds) {
+void Dequeue(CompletionPort* port, int32_t milliseconds) {
   port->waiter().Park();
   port->Dequeue(std::max(milliseconds, 0));
 }
 
-void Arm(Port* port) { port->waiter().Arm(); }
-void Wake(Port* port) { port->Interrupt(); }
-int32_t Collect(Port* port, Ints completions) { return port->Collect(completions); }
-int32_t TakeOutput(Port* port, int32_t id, Bytes output) { return port->TakeOutput(id, output); }
-void Cancel(Port* port, int32_t id) { port->Cancel(id); }
-void Release(Port* port, int32_t handle) { port->Release(handle); }
+void Arm(CompletionPort* port) { port->waiter().Arm(); }
+void Wake(CompletionPort* port) { port->Interrupt(); }
+int32_t Collect(CompletionPort* port, Ints completions) { return port->Collect(completions); }
+int32_t TakeOutput(CompletionPort* port, int32_t id, Bytes output) { return port->TakeOutput(id, output); }
+void Cancel(CompletionPort* port, int32_t id) { port->Cancel(id); }
+void Release(CompletionPort* port, int32_t handle) { port->Release(handle); }
 
 }  // namespace
 
 void ExportPort(Napi::Object exports) {
   Export<Open>(exports, "openPort");
-  Export<Destroy<Port>>(exports, "closePort");
+  Export<Destroy<CompletionPort>>(exports, "closePort");
   Export<Arm>(exports, "arm");
   Export<Wake>(exports, "wake");
   Export<Dequeue>(exports, "dequeue");
@@ -167,8 +167,8 @@ void ExportPort(Napi::Object exports) {
   Export<Cancel>(exports, "cancel");
   Export<Release>(exports, "release");
   ExportConstant(exports, "PENDING", kPending);
-  ExportConstant(exports, "BATCH_SIZE", Port::kBatchSize);
-  ExportConstant(exports, "COMPLETION_WORDS", Port::kCompletionWords);
+  ExportConstant(exports, "BATCH_SIZE", CompletionPort::kBatchSize);
+  ExportConstant(exports, "COMPLETION_WORDS", CompletionPort::kCompletionWords);
 }
 
 }  // namespace anyloop

@@ -12,7 +12,7 @@
 
 namespace anyloop {
 
-class Port;
+class CompletionPort;
 
 enum class Inherited { kRefused, kAccepted };
 
@@ -28,20 +28,20 @@ struct Operation : OVERLAPPED {
   // Whether JavaScript will take `buffer` after a success.
   bool has_output = false;
   // Turns a success and its byte count into the result that JavaScript gets.
-  int32_t (*conclude)(Port&, Operation&, int32_t count) = nullptr;
-  // What `Port::StartOnThread` runs, and the port to which its result goes.
+  int32_t (*conclude)(CompletionPort&, Operation&, int32_t count) = nullptr;
+  // What `CompletionPort::StartOnThread` runs, and the port to which its result goes.
   int32_t (*blocking_call)(Operation&) = nullptr;
   HANDLE port = nullptr;
 };
 
-class Port final : public Object, WaiterThread::Wait {
+class CompletionPort final : public Object, WaiterThread::Wait {
  public:
   static constexpr size_t kBatchSize = 1024;
   // What `Collect` writes for each completion: the id and the result.
   static constexpr size_t kCompletionWords = 2;
 
-  explicit Port(HANDLE handle) : handle_(handle) {}
-  ~Port() override;
+  explicit CompletionPort(HANDLE handle) : handle_(handle) {}
+  ~CompletionPort() override;
 
   WaiterThread& waiter() { return waiter_; }
   void Interrupt() override;

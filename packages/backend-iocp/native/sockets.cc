@@ -13,12 +13,12 @@ char* Chars(Bytes bytes) { return reinterpret_cast<char*>(bytes.data); }
 sockaddr* Sockaddr(Bytes bytes) { return reinterpret_cast<sockaddr*>(bytes.data); }
 int Length(Bytes bytes) { return static_cast<int>(bytes.size < INT_MAX ? bytes.size : INT_MAX); }
 
-int32_t Socket(Port* port, int32_t family, int32_t type) {
+int32_t Socket(CompletionPort* port, int32_t family, int32_t type) {
   const SOCKET socket = WSASocketW(family, type, 0, nullptr, 0, kSocketFlags);
   return socket == INVALID_SOCKET ? LastFailure() : port->Own(AsHandle(socket), Resource::Kind::kSocket);
 }
 
-int32_t AdoptSocket(Port* port, int32_t socket) {
+int32_t AdoptSocket(CompletionPort* port, int32_t socket) {
   const HANDLE handle = AsHandle(AsSocket(socket));
   if (Resource::IsOwned(handle)) return Failure(ERROR_BUSY);
   if (const int32_t base = BaseSocket(socket); base < 0) return base;

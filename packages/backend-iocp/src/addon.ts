@@ -9,7 +9,7 @@ type Constant =
   | 'BATCH_SIZE'
   | 'COMPLETION_WORDS'
   | 'PIPE_BUFFER'
-  | `HANDLE_${'SYNCHRONOUS_PIPE' | 'OVERLAPPED_PIPE' | 'CONSOLE'}`
+  | `HANDLE_${'SYNCHRONOUS_PIPE' | 'OVERLAPPED_PIPE'}`
   | `AF_${'INET' | 'INET6'}`
   | `${'PORT' | 'IPV4' | 'IPV6' | 'SCOPE'}_OFFSET`
   | `${'IPV4' | 'IPV6'}_SIZE`
@@ -27,25 +27,25 @@ type Constant =
 type Slice = [bytes: Uint8Array, start: number, length: number];
 
 /** Gives the operation's result if that is known at once, and otherwise `PENDING`. */
-type Start<Rest extends unknown[] = []> = (port: number, id: number, handle: Handle, ...rest: Rest) => Win32Result;
+type Start<Rest extends unknown[] = []> = (portId: number, id: number, handle: Handle, ...rest: Rest) => Win32Result;
 
 /** The functions and constants of native/, in the order of exports.h. */
 export interface Addon extends Readonly<Record<Constant, number>> {
   openPort(onWake: () => void): Win32Result;
-  closePort(port: number): void;
-  arm(port: number): void;
-  wake(port: number): void;
-  dequeue(port: number, milliseconds: number): void;
-  collect(port: number, completions: Int32Array): number;
-  takeOutput(port: number, id: number, output: Uint8Array): Win32Result;
-  cancel(port: number, id: number): void;
-  release(port: number, handle: Handle): void;
+  closePort(portId: number): void;
+  arm(portId: number): void;
+  wake(portId: number): void;
+  dequeue(portId: number, milliseconds: number): void;
+  collect(portId: number, completions: Int32Array): number;
+  takeOutput(portId: number, id: number, output: Uint8Array): Win32Result;
+  cancel(portId: number, id: number): void;
+  release(portId: number, handle: Handle): void;
 
   parseIp(text: string, ...address: Slice): Win32Result;
   formatIpv6(...address: Slice): string;
 
-  socket(port: number, family: number, type: number): Win32Result;
-  adoptSocket(port: number, socket: Handle): Win32Result;
+  socket(portId: number, family: number, type: number): Win32Result;
+  adoptSocket(portId: number, socket: Handle): Win32Result;
   duplicateSocket(socket: Handle): Win32Result;
   bind(socket: Handle, ...address: Slice): Win32Result;
   connect(socket: Handle, ...address: Slice): Win32Result;
@@ -64,8 +64,8 @@ export interface Addon extends Readonly<Record<Constant, number>> {
   sendOneSyn(socket: Handle): void;
   wasReset(socket: Handle): 0 | 1;
   /**
-   * Writes three numbers: how many of the stream's bytes have been transmitted, modulo 2³²; how many of those the peer
-   * has not acknowledged; and 1 if the peer's window has room for a segment.
+   * Writes three numbers: how many of the stream's bytes have been transmitted, modulo 2^32; how many of those the
+   * peer has not acknowledged; and 1 if the peer's window has room for a segment.
    */
   sendProgress(socket: Handle, progress: Int32Array): Win32Result;
 
@@ -74,19 +74,18 @@ export interface Addon extends Readonly<Record<Constant, number>> {
   startEmptyReceive: Start;
   startSend: Start<Slice>;
 
-  openPollDevice(port: number): Win32Result;
-  baseSocket(socket: Handle): Win32Result;
-  startPoll: Start<[baseSocket: Handle, events: number]>;
+  openPollDevice(portId: number): Win32Result;
+  startPoll: Start<[socket: Handle, events: number]>;
 
-  createPipeInstance(port: number, name: Uint8Array, first: boolean, only: boolean): Win32Result;
-  openPipe(port: number, name: Uint8Array): Win32Result;
-  readPipe(port: number, pipe: Handle, ...bytes: Slice): Win32Result;
+  createPipeInstance(portId: number, name: Uint8Array, first: boolean, only: boolean): Win32Result;
+  openPipe(portId: number, name: Uint8Array): Win32Result;
+  readPipe(portId: number, pipe: Handle, ...bytes: Slice): Win32Result;
   startPipeAccept: Start;
   startEmptyRead: Start;
   startWrite: Start<Slice>;
 
-  duplicateDescriptor(port: number, fd: number): Win32Result;
-  typeOfHandle(port: number, handle: Handle): Win32Result;
+  duplicateDescriptor(portId: number, fd: number): Win32Result;
+  typeOfHandle(portId: number, handle: Handle): Win32Result;
   startReopen: Start;
   startFileRead: Start<[length: number, position: number]>;
 }

@@ -38,11 +38,11 @@ export function inspect(fd: number): DescriptorInfo | Failure {
   }
 }
 
-function adoptSocket(port: CompletionPort, socket: Handle): Channel | Failure {
+function adoptSocket(completionPort: CompletionPort, socket: Handle): Channel | Failure {
   const peer = addressOf(socket, 'peer');
   if (socketTypeOf(socket) !== addon.SOCK_STREAM || typeof peer === 'number') return failureOf('ENOTSUP');
-  const result = setNonBlocking(socket) || portable(addon.adoptSocket(port.id, socket));
-  return result < 0 ? result : new AdoptedTcpChannel(port, socket, peer);
+  const result = setNonBlocking(socket) || portable(addon.adoptSocket(completionPort.id, socket));
+  return result < 0 ? result : new AdoptedTcpChannel(completionPort, socket, peer);
 }
 
 function attempt(call: () => unknown): Result {
@@ -54,33 +54,31 @@ function attempt(call: () => unknown): Result {
 }
 
 /** A redirected file, or `NUL`. The channel is known by `handle`, because `fd` could be the number of a socket too. */
-function adoptFile(port: CompletionPort, handle: Handle, fd: number): Channel {
+function adoptFile(completionPort: CompletionPort, handle: Handle, fd: number): Channel {
   const pool = new ThreadPoolFiles();
   return new FileChannel({ read: (_handle, length, position, done) => pool.read(fd, length, position, done) }, handle, {
     read: (bytes) => attempt(() => readSync(fd, bytes)),
     write: (bytes, start, length) => attempt(() => writeSync(fd, bytes, start, length)),
     close() {
-      port.release(handle);
+      completionPort.release(handle);
       attempt(() => closeSync(fd));
     },
   });
 }
 
-function adoptDescriptor(port: CompletionPort, fd: number): Channel | Failure {
-  const handle = portable(addon.duplicateDescriptor(port.id, fd));
+function adoptDescriptor(completionPort: CompletionPort, fd: number): Channel | Failure {
+  const handle = portable(addon.duplicateDescriptor(completionPort.id, fd));
   if (handle < 0) return handle;
-  const type = addon.typeOfHandle(port.id, handle);
+  const type = addon.typeOfHandle(completionPort.id, handle);
   if (type === addon.HANDLE_SYNCHRONOUS_PIPE || type === addon.HANDLE_OVERLAPPED_PIPE) {
     closeSync(fd);
-    return new InheritedPipeChannel(port, handle, type === addon.HANDLE_SYNCHRONOUS_PIPE);
+    return new InheritedPipeChannel(completionPort, handle, type === addon.HANDLE_SYNCHRONOUS_PIPE);
   }
-  // A console reads keys and writes UTF-16, which makes it no stream of bytes. Nor is a non-blocking pipe one.
-  const isRefused = type < 0 || type === addon.HANDLE_CONSOLE;
-  if (!isRefused && !fstatSync(fd).isDirectory()) return adoptFile(port, handle, fd);
-  port.release(handle);
-  return failureOf(isRefused ? 'ENOTSUP' : 'EISDIR');
+  if (type >= 0 && !fstatSync(fd).isDirectory()) return adoptFile(completionPort, handle, fd);
+  completionPort.release(handle);
+  return failureOf(type < 0 ? 'ENOTSUP' : 'EISDIR');
 }
 
-export function adopt(port: CompletionPort, fd: number): Channel | Failure {
-  return socketTypeOf(fd) >= 0 ? adoptSocket(port, fd) : adoptDescriptor(port, fd);
+export function adopt(completionPort: CompletionPort, fd: number): Channel | Failure {
+  return socketTypeOf(fd) >= 0 ? adoptSocket(completionPort, fd) : adoptDescriptor(completionPort, fd);
 }

@@ -3,14 +3,7 @@
 //
 // The risk is memory and handles that the kernel still holds. native/ owns both, and frees neither before the
 // operation's packet has come, whatever is done here.
-import {
-  type Backend,
-  backendUnavailable,
-  type LoopPort,
-  type Proactor,
-  type ProactorDriver,
-  SEAM_VERSION,
-} from '@anyloop/core';
+import { type Backend, backendUnavailable, type LoopPort, type ProactorDriver, SEAM_VERSION } from '@anyloop/core';
 import { prepareAddon } from './addon.js';
 import { adopt, inspect } from './descriptors.js';
 import { OverlappedFiles } from './files/overlapped-files.js';
@@ -26,33 +19,22 @@ import { connectTcp } from './sockets/tcp-channel.js';
  * Windows resets the sockets that a process leaves open, and their peers then lose what they have not yet read. Later
  * 'exit' listeners may still write, and after them `process.exit` runs no hook but `reallyExit`.
  */
-function closeAtLastMoment(port: CompletionPort): void {
+function closeAtLastMoment(completionPort: CompletionPort): void {
   const host = process as unknown as { reallyExit(code: number): void };
   const { reallyExit } = host;
   host.reallyExit = (code) => {
-    port.close();
+    completionPort.close();
     reallyExit.call(host, code);
   };
 }
 
-function proactorOf(port: CompletionPort): Proactor {
-  return {
-    listen: (address, settings) =>
-      'path' in address ? listenOnPipe(port, address.path, settings.backlog) : listenOnTcp(port, address, settings),
-    connect: (address, settings, local, done) =>
-      'path' in address ? connectPipe(port, address.path, done) : connectTcp(port, address, settings, local, done),
-    pair: () => openPipePair(port),
-    adopt: (fd) => adopt(port, fd),
-  };
-}
-
-function open(loop: LoopPort): ProactorDriver {
+function open(loopPort: LoopPort): ProactorDriver {
   if (process.platform !== 'win32') {
     throw backendUnavailable('iocp', `it needs Windows, and this is ${process.platform}`, "Use the 'auto' backend.");
   }
   prepareAddon();
-  const port = new CompletionPort(loop);
-  const datagrams = new Datagrams(port);
+  const completionPort = new CompletionPort(loopPort);
+  const datagrams = new Datagrams(completionPort);
   return {
     capabilities: {
       realHost: true,
@@ -64,18 +46,29 @@ function open(loop: LoopPort): ProactorDriver {
       multicast: true,
       resetDropsInput: true,
     },
-    proactor: proactorOf(port),
+    proactor: {
+      listen: (address, settings) =>
+        'path' in address
+          ? listenOnPipe(completionPort, address.path, settings.backlog)
+          : listenOnTcp(completionPort, address, settings),
+      connect: (address, settings, local, done) =>
+        'path' in address
+          ? connectPipe(completionPort, address.path, done)
+          : connectTcp(completionPort, address, settings, local, done),
+      pair: () => openPipePair(completionPort),
+      adopt: (fd) => adopt(completionPort, fd),
+    },
     system: {
       inspect,
       localAddress: (handle) => addressOf(handle, 'local'),
       close: (handle) => datagrams.close(handle),
     },
-    reactor: new PollReactor(port),
-    files: new OverlappedFiles(port),
+    reactor: new PollReactor(completionPort),
+    files: new OverlappedFiles(completionPort),
     datagrams,
-    flush: () => port.flush(),
-    exit: () => closeAtLastMoment(port),
-    close: () => port.close(),
+    flush: () => completionPort.flush(),
+    exit: () => closeAtLastMoment(completionPort),
+    close: () => completionPort.close(),
   };
 }
 

@@ -16,13 +16,13 @@ export class OverlappedFiles extends ThreadPoolFiles {
   /** By descriptor. A file that has none is read on the thread pool too. */
   private readonly readers = new Map<Handle, Handle>();
 
-  constructor(private readonly port: CompletionPort) {
+  constructor(private readonly completionPort: CompletionPort) {
     super();
   }
 
   override open(path: string, flags: number, mode: number, done: Done): void {
     super.open(path, flags, mode, (fd, refusal) => {
-      if (fd < 0 || flags & constants.O_WRONLY || this.port.closed) done(fd, refusal);
+      if (fd < 0 || flags & constants.O_WRONLY || this.completionPort.closed) done(fd, refusal);
       else this.addReader(fd, done);
     });
   }
@@ -33,10 +33,10 @@ export class OverlappedFiles extends ThreadPoolFiles {
       super.read(file, length, position, done);
       return;
     }
-    this.port.start(
-      (port, id) => addon.startFileRead(port, id, reader, Math.min(length, scratch.length), position),
+    this.completionPort.start(
+      (portId, id) => addon.startFileRead(portId, id, reader, Math.min(length, scratch.length), position),
       (result, id) => {
-        if (result >= 0) addon.takeOutput(this.port.id, id, scratch);
+        if (result >= 0) addon.takeOutput(this.completionPort.id, id, scratch);
         done(result === -ERROR_HANDLE_EOF ? 0 : portable(result), scratch);
       },
     );
@@ -44,21 +44,21 @@ export class OverlappedFiles extends ThreadPoolFiles {
 
   override close(file: Handle, done: Done): void {
     const reader = this.readers.get(file);
-    if (reader !== undefined) this.port.release(reader);
+    if (reader !== undefined) this.completionPort.release(reader);
     this.readers.delete(file);
     super.close(file, done);
   }
 
   private addReader(fd: number, done: Done): void {
-    const original = addon.duplicateDescriptor(this.port.id, fd);
+    const original = addon.duplicateDescriptor(this.completionPort.id, fd);
     if (original < 0) {
       done(fd);
       return;
     }
-    this.port.start(
-      (port, id) => addon.startReopen(port, id, original),
+    this.completionPort.start(
+      (portId, id) => addon.startReopen(portId, id, original),
       (reader) => {
-        this.port.release(original);
+        this.completionPort.release(original);
         if (reader >= 0) this.readers.set(fd, reader);
         done(fd);
       },

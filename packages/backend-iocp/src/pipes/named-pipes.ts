@@ -35,35 +35,35 @@ function pipeNameOf(path: string): Uint8Array | Failure {
   return /\0|[\\/]\.\.([\\/]|$)/.test(name) ? failureOf('EINVAL') : Buffer.from(name, 'utf16le');
 }
 
-export function listenOnPipe(port: CompletionPort, path: string, backlog: number): AcceptChannel | Failure {
+export function listenOnPipe(completionPort: CompletionPort, path: string, backlog: number): AcceptChannel | Failure {
   const name = pipeNameOf(path);
   if (typeof name === 'number') return name;
-  const first = portable(addon.createPipeInstance(port.id, name, true, false));
-  if (first >= 0) return new PipeAcceptor(port, path, backlog, name, first);
+  const first = portable(addon.createPipeInstance(completionPort.id, name, true, false));
+  if (first >= 0) return new PipeAcceptor(completionPort, path, backlog, name, first);
   return first === failureOf('EACCES') || first === BUSY ? failureOf('EADDRINUSE') : first;
 }
 
 /** As `Proactor.connect`. A pipe whose instances are all taken counts as one whose backlog is full. */
-export function connectPipe(port: CompletionPort, path: string, done: Connected): (() => void) | Failure {
+export function connectPipe(completionPort: CompletionPort, path: string, done: Connected): (() => void) | Failure {
   const name = pipeNameOf(path);
-  const pipe = typeof name === 'number' ? name : portable(addon.openPipe(port.id, name));
+  const pipe = typeof name === 'number' ? name : portable(addon.openPipe(completionPort.id, name));
   if (pipe < 0) return pipe === BUSY ? WOULD_BLOCK : pipe;
   let wanted = true;
-  port.inNextBatch(() => wanted && done(new PipeChannel(port, pipe, UNNAMED, { path })));
+  completionPort.inNextBatch(() => wanted && done(new PipeChannel(completionPort, pipe, UNNAMED, { path })));
   return () => {
     wanted = false;
-    port.release(pipe);
+    completionPort.release(pipe);
   };
 }
 
 /** The pipe has one instance, so were anyone else to connect first, this would fail rather than talk to them. */
-export function openPipePair(port: CompletionPort): [Channel, Channel] | Failure {
+export function openPipePair(completionPort: CompletionPort): [Channel, Channel] | Failure {
   const name = pipeNameOf(`\\\\.\\pipe\\anyloop-${crypto.randomUUID()}`) as Uint8Array;
-  const server = portable(addon.createPipeInstance(port.id, name, true, true));
+  const server = portable(addon.createPipeInstance(completionPort.id, name, true, true));
   if (server < 0) return server;
-  const client = portable(addon.openPipe(port.id, name));
-  if (client >= 0) return [new PipeChannel(port, server), new PipeChannel(port, client)];
-  port.release(server);
+  const client = portable(addon.openPipe(completionPort.id, name));
+  if (client >= 0) return [new PipeChannel(completionPort, server), new PipeChannel(completionPort, client)];
+  completionPort.release(server);
   return client;
 }
 
@@ -73,27 +73,27 @@ export function openPipePair(port: CompletionPort): [Channel, Channel] | Failure
  */
 class PipeAcceptor extends OverlappedAcceptor {
   constructor(
-    port: CompletionPort,
+    completionPort: CompletionPort,
     path: string,
     backlog: number,
     private readonly name: Uint8Array,
     first: Handle,
   ) {
-    super(port, -1, { path }, backlog);
+    super(completionPort, -1, { path }, backlog);
     this.acceptInto(first);
     this.replenish();
   }
 
   protected prepare(): Result {
-    return portable(addon.createPipeInstance(this.port.id, this.name, false, false));
+    return portable(addon.createPipeInstance(this.completionPort.id, this.name, false, false));
   }
 
-  protected issueAccept(port: number, id: number, pipe: Handle): Win32Result {
-    return addon.startPipeAccept(port, id, pipe);
+  protected issueAccept(portId: number, id: number, pipe: Handle): Win32Result {
+    return addon.startPipeAccept(portId, id, pipe);
   }
 
   protected conclude(pipe: Handle, result: Win32Result): Channel | Failure {
     if (result < 0 && result !== -ERROR_PIPE_CONNECTED && result !== -ERROR_NO_DATA) return portable(result);
-    return new PipeChannel(this.port, pipe, this.address);
+    return new PipeChannel(this.completionPort, pipe, this.address);
   }
 }

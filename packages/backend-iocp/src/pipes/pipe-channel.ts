@@ -22,16 +22,16 @@ export class PipeChannel extends OverlappedChannel implements Channel {
   readonly kind: Channel['kind'] = 'path';
 
   constructor(
-    port: CompletionPort,
+    completionPort: CompletionPort,
     pipe: Handle,
     private readonly local = UNNAMED,
     private readonly remote = UNNAMED,
   ) {
-    super(port, pipe);
+    super(completionPort, pipe);
   }
 
   tryReceive(buffer: Uint8Array): Result {
-    const result = portable(addon.readPipe(this.port.id, this.handle, buffer, 0, buffer.length));
+    const result = portable(addon.readPipe(this.completionPort.id, this.handle, buffer, 0, buffer.length));
     if (result === failureOf('EPIPE')) return 0;
     // A count of 0 is a peer's empty write, and the read is cancelled if another reader of the pipe was quicker.
     return result === 0 || result === failureOf('ECANCELED') ? WOULD_BLOCK : result;
@@ -39,7 +39,7 @@ export class PipeChannel extends OverlappedChannel implements Channel {
 
   send(bytes: Uint8Array, start: number, length: number): Result {
     const count = Math.min(length, addon.PIPE_BUFFER);
-    return this.startSend((port, id) => addon.startWrite(port, id, this.handle, bytes, start, count));
+    return this.startSend((portId, id) => addon.startWrite(portId, id, this.handle, bytes, start, count));
   }
 
   shutdown(): Result {
@@ -67,7 +67,7 @@ export class PipeChannel extends OverlappedChannel implements Channel {
   /** Whatever ended the wait, the read that follows tells the state of the pipe. */
   protected awaitData(): void {
     this.operations.start(
-      (port, id) => addon.startEmptyRead(port, id, this.handle),
+      (portId, id) => addon.startEmptyRead(portId, id, this.handle),
       () => this.fetch(0),
     );
   }
@@ -80,11 +80,11 @@ export class InheritedPipeChannel extends PipeChannel {
   private stopCancelling: (() => void) | undefined;
 
   constructor(
-    port: CompletionPort,
+    completionPort: CompletionPort,
     pipe: Handle,
     private readonly synchronous: boolean,
   ) {
-    super(port, pipe);
+    super(completionPort, pipe);
   }
 
   /** Calls on a synchronous handle take turns, so this one would block until the other thread's had returned. */

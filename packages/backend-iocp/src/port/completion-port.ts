@@ -11,7 +11,7 @@ import { addon, type Win32Result } from '../addon.js';
 import { portable } from '../errors.js';
 
 /** Makes the native call that starts operation `id`. */
-export type Issue = (port: number, id: number) => Win32Result;
+export type Issue = (portId: number, id: number) => Win32Result;
 
 /** Gets an operation's result, inside a batch. `id` is good for `takeOutput` until this returns. */
 export type Finished = (result: Win32Result, id: number) => void;
@@ -37,7 +37,7 @@ export class CompletionPort {
   private awake = false;
   private readonly stopDeliveringBeforeTimeouts: () => void;
 
-  constructor(readonly loop: LoopPort) {
+  constructor(readonly loopPort: LoopPort) {
     this.id = addon.openPort(this.onWake);
     if (this.id < 0) {
       const reason = `a completion port could not be made (${codeOf(portable(this.id))})`;
@@ -75,7 +75,7 @@ export class CompletionPort {
 
   armLater(armable: Armable): void {
     this.unarmed.add(armable);
-    if (!this.awake) this.loop.requestFlush();
+    if (!this.awake) this.loopPort.requestFlush();
   }
 
   flush(): void {
@@ -107,7 +107,7 @@ export class CompletionPort {
     this.awake = true;
     // Waiting again at once would let a busy port wake JavaScript over and over before Node's timers get a turn.
     setImmediate(this.sleep);
-    this.loop.batch(this.deliver);
+    this.loopPort.batch(this.deliver);
   };
 
   private readonly deliver = (): void => {

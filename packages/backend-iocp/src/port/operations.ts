@@ -8,11 +8,11 @@ export class Operations {
   private readonly ids: number[] = [];
   private onDrained: (() => void) | undefined;
 
-  constructor(private readonly port: CompletionPort) {}
+  constructor(private readonly completionPort: CompletionPort) {}
 
   /** As `CompletionPort.start`, but `done` is not called once `drain` has been. */
   start(issue: Issue, done: Finished): number {
-    const started = this.port.start(issue, (result, id) => {
+    const started = this.completionPort.start(issue, (result, id) => {
       this.ids.splice(this.ids.indexOf(id), 1);
       if (!this.onDrained) done(result, id);
       else if (this.ids.length === 0) this.onDrained();
@@ -25,6 +25,6 @@ export class Operations {
   drain(onDrained: () => void): void {
     this.onDrained = onDrained;
     if (this.ids.length === 0) onDrained();
-    else for (const id of this.ids) this.port.cancel(id);
+    else for (const id of this.ids) this.completionPort.cancel(id);
   }
 }

@@ -15,16 +15,17 @@ export abstract class OverlappedAcceptor implements AcceptChannel {
   /** The handles that pending accepts will fill. */
   private readonly pending = new Set<Handle>();
   private accepting = false;
+  /** Bounds the connections that are accepted while the loop does not ask for any. */
+  private mostUnasked: number;
   private acceptedUnasked = 0;
 
-  /** `mostUnasked` bounds the connections that are accepted while the loop does not ask for any. */
   constructor(
-    protected readonly port: CompletionPort,
+    protected readonly completionPort: CompletionPort,
     readonly handle: Handle,
     readonly address: Address,
-    private mostUnasked: number,
+    mostUnasked: number,
   ) {
-    this.operations = new Operations(port);
+    this.operations = new Operations(completionPort);
     this.mostUnasked = Math.max(mostUnasked, 1);
   }
 
@@ -44,7 +45,7 @@ export abstract class OverlappedAcceptor implements AcceptChannel {
     return new Promise((resolve) =>
       this.operations.drain(() => {
         for (const prepared of this.pending) this.discard(prepared);
-        this.port.release(this.handle);
+        this.completionPort.release(this.handle);
         resolve();
       }),
     );
@@ -52,19 +53,19 @@ export abstract class OverlappedAcceptor implements AcceptChannel {
 
   /** Makes a handle to accept into. */
   protected abstract prepare(): Result;
-  protected abstract issueAccept(port: number, id: number, prepared: Handle): Win32Result;
+  protected abstract issueAccept(portId: number, id: number, prepared: Handle): Win32Result;
   /** The connection, or why there is none, or `undefined` if its client has left already. */
   protected abstract conclude(prepared: Handle, result: Win32Result, id: number): Channel | Failure | undefined;
 
   /** Closes a prepared handle, which may have a client by now. */
   protected discard(prepared: Handle): void {
-    this.port.release(prepared);
+    this.completionPort.release(prepared);
   }
 
   protected acceptInto(prepared: Handle): void {
     this.pending.add(prepared);
     this.operations.start(
-      (port, id) => this.issueAccept(port, id, prepared),
+      (portId, id) => this.issueAccept(portId, id, prepared),
       (result, id) => {
         this.pending.delete(prepared);
         const outcome = this.conclude(prepared, result, id);
@@ -79,7 +80,7 @@ export abstract class OverlappedAcceptor implements AcceptChannel {
       const prepared = this.prepare();
       if (prepared < 0) {
         // While other accepts are pending, the next of them to end will try again.
-        if (this.pending.size === 0) this.port.inNextBatch(() => this.accepting && this.deliver(prepared));
+        if (this.pending.size === 0) this.completionPort.inNextBatch(() => this.accepting && this.deliver(prepared));
         return;
       }
       this.acceptInto(prepared);

@@ -24,17 +24,17 @@ export abstract class OverlappedChannel implements Armable {
   private stopStallTimer: (() => void) | undefined;
 
   constructor(
-    protected readonly port: CompletionPort,
+    protected readonly completionPort: CompletionPort,
     readonly handle: Handle,
   ) {
-    this.operations = new Operations(port);
+    this.operations = new Operations(completionPort);
   }
 
   abstract tryReceive(buffer: Uint8Array): Result;
 
   startReceiving(): void {
     this.receiving = true;
-    this.port.armLater(this);
+    this.completionPort.armLater(this);
   }
 
   /** An empty read takes nothing, so it may stay. */
@@ -51,7 +51,7 @@ export abstract class OverlappedChannel implements Armable {
 
   /** A send that has completed must be answered, or the writes behind it would never be tried. */
   flushAtExit(): void {
-    if (this.sending !== undefined) this.port.finishAtExit(this.sending, this.sendDelay);
+    if (this.sending !== undefined) this.completionPort.finishAtExit(this.sending, this.sendDelay);
   }
 
   arm(): void {
@@ -74,14 +74,14 @@ export abstract class OverlappedChannel implements Armable {
       this.receiving = false;
       this.events.receiveEnded(result === WOULD_BLOCK ? awaited : result);
     }
-    if (this.receiving) this.port.armLater(this);
+    if (this.receiving) this.completionPort.armLater(this);
   }
 
   /** Starts an overlapped send, and answers as `Channel.send` does. */
   protected startSend(issue: Issue): Result {
     let issued = 0;
     const operation = this.operations.start(
-      (port, id) => (issued = issue(port, id)),
+      (portId, id) => (issued = issue(portId, id)),
       (result) => {
         if (issued !== addon.PENDING) return;
         this.sending = undefined;
@@ -97,7 +97,7 @@ export abstract class OverlappedChannel implements Armable {
   }
 
   protected release(): void {
-    this.port.release(this.handle);
+    this.completionPort.release(this.handle);
     this.events.released();
   }
 }

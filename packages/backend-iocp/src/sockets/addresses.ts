@@ -12,11 +12,6 @@ export function isIpv6(host: string): boolean {
   return host.includes(':');
 }
 
-/** The address of every interface, in the family of `host`. */
-export function wildcardFor(host: string): string {
-  return isIpv6(host) ? '::' : '0.0.0.0';
-}
-
 /** Whether `host` stands for every interface, however it is spelled. */
 export function isWildcard(host: string): boolean {
   return /^[0.:]+$/.test(host);

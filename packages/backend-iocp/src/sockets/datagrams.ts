@@ -21,41 +21,17 @@ import { bind, openSocket, setBufferSizes, setInteger, setNonBlocking } from './
 /** Holds the largest datagram, so none is cut short here. */
 const scratch = new Uint8Array(64 * 1024);
 
-class UdpSocket {
+interface UdpSocket {
+  readonly ipv6: boolean;
   /** The kernel tells of a failure once. One that it told after some datagrams is kept for the next receive. */
-  private failure = 0;
+  failure: Result;
+}
 
-  constructor(
-    private readonly port: CompletionPort,
-    readonly handle: Handle,
-    readonly ipv6: boolean,
-  ) {}
-
-  receive(limit: number, sink: DatagramSink): Result {
-    const { failure } = this;
-    this.failure = 0;
-    if (failure) return failure;
-    for (let count = 0; count < limit; count++) {
-      const length = datagramResult(addon.receiveFrom(this.handle, scratch, sockaddr));
-      if (length >= 0) {
-        sink(scratch, 0, length, decode());
-        continue;
-      }
-      if (count > 0 && length !== WOULD_BLOCK) {
-        this.failure = length;
-        this.port.inNextBatch(() => this.failure && this.port.loop.ready(this.handle, READABLE));
-      }
-      return count || length;
-    }
-    return limit;
-  }
-
-  /** Fills `sockaddr`. An IPv6 socket reaches an IPv4 peer by its mapped address. */
-  encodePeer(address: Address): Result {
-    if ('path' in address || (isIpv6(address.host) && !this.ipv6)) return failureOf('EAFNOSUPPORT');
-    const { host, port } = asDestination(address);
-    return encode({ host: this.ipv6 && !isIpv6(host) ? `::ffff:${host}` : host, port });
-  }
+/** Fills `sockaddr`. An IPv6 socket reaches an IPv4 peer by its mapped address. */
+function encodePeer({ ipv6 }: UdpSocket, address: Address): Result {
+  if ('path' in address || (isIpv6(address.host) && !ipv6)) return failureOf('EAFNOSUPPORT');
+  const { host, port } = asDestination(address);
+  return encode({ host: ipv6 && !isIpv6(host) ? `::ffff:${host}` : host, port });
 }
 
 /** Windows calls it a reset when the peer's port is closed. */
@@ -93,19 +69,19 @@ function share(socket: Handle, { host }: InetAddress, reuseAddress: boolean): Re
 export class Datagrams implements DatagramSystem {
   private readonly sockets = new Map<Handle, UdpSocket>();
 
-  constructor(private readonly port: CompletionPort) {}
+  constructor(private readonly completionPort: CompletionPort) {}
 
   bind(address: Address, settings: BindSettings): Result {
     if ('path' in address) return failureOf('ENOTSUP');
-    const socket = openSocket(this.port, address.host, addon.SOCK_DGRAM, (made) =>
+    const socket = openSocket(this.completionPort, address.host, addon.SOCK_DGRAM, (made) =>
       this.prepare(made, address, settings),
     );
-    if (socket >= 0) this.sockets.set(socket, new UdpSocket(this.port, socket, isIpv6(address.host)));
+    if (socket >= 0) this.sockets.set(socket, { ipv6: isIpv6(address.host), failure: 0 });
     return socket;
   }
 
   connect(handle: Handle, remote: Address): Result {
-    const length = this.socket(handle).encodePeer(remote);
+    const length = encodePeer(this.socket(handle), remote);
     if (length < 0) return length;
     addon.reportRefusals(handle, true);
     return portable(addon.connect(handle, sockaddr, 0, length));
@@ -141,13 +117,28 @@ export class Datagrams implements DatagramSystem {
   }
 
   receive(handle: Handle, limit: number, sink: DatagramSink): Result {
-    return this.socket(handle).receive(limit, sink);
+    const socket = this.socket(handle);
+    const { failure } = socket;
+    socket.failure = 0;
+    if (failure) return failure;
+    for (let count = 0; count < limit; count++) {
+      const length = datagramResult(addon.receiveFrom(handle, scratch, sockaddr));
+      if (length >= 0) {
+        sink(scratch, 0, length, decode());
+        continue;
+      }
+      if (count > 0 && length !== WOULD_BLOCK) {
+        socket.failure = length;
+        this.completionPort.inNextBatch(() => socket.failure && this.completionPort.loopPort.ready(handle, READABLE));
+      }
+      return count || length;
+    }
+    return limit;
   }
 
   send(handle: Handle, datagrams: readonly OutgoingDatagram[], first: number): Result {
-    const socket = this.socket(handle);
     for (let index = first; index < datagrams.length; index++) {
-      const result = this.sendOne(socket, datagrams[index] as OutgoingDatagram);
+      const result = this.sendOne(handle, datagrams[index] as OutgoingDatagram);
       if (result < 0) return index - first || result;
     }
     return datagrams.length - first;
@@ -155,7 +146,7 @@ export class Datagrams implements DatagramSystem {
 
   close(handle: Handle): void {
     this.sockets.delete(handle);
-    this.port.release(handle);
+    this.completionPort.release(handle);
   }
 
   private prepare(socket: Handle, address: InetAddress, { reuseAddress, ipv6Only }: BindSettings): Result {
@@ -164,10 +155,10 @@ export class Datagrams implements DatagramSystem {
     return setNonBlocking(socket) || share(socket, address, reuseAddress) || bind(socket, address, ipv6Only);
   }
 
-  private sendOne(socket: UdpSocket, { bytes, to }: OutgoingDatagram): Result {
-    if (to === undefined) return datagramResult(addon.send(socket.handle, bytes, 0, bytes.length));
-    const length = socket.encodePeer(to);
-    return length < 0 ? length : datagramResult(addon.sendTo(socket.handle, bytes, sockaddr, 0, length));
+  private sendOne(handle: Handle, { bytes, to }: OutgoingDatagram): Result {
+    if (to === undefined) return datagramResult(addon.send(handle, bytes, 0, bytes.length));
+    const length = encodePeer(this.socket(handle), to);
+    return length < 0 ? length : datagramResult(addon.sendTo(handle, bytes, sockaddr, 0, length));
   }
 
   private socket(handle: Handle): UdpSocket {

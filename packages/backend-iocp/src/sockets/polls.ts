@@ -9,11 +9,11 @@ const HANDLES_PER_DEVICE = 128;
 
 const pollDevices = new WeakMap<CompletionPort, Map<number, Handle>>();
 
-function pollDeviceFor(port: CompletionPort, socket: Handle): Win32Result {
-  const devices = pollDevices.get(port) ?? new Map<number, Handle>();
-  pollDevices.set(port, devices);
+function pollDeviceFor(completionPort: CompletionPort, socket: Handle): Win32Result {
+  const devices = pollDevices.get(completionPort) ?? new Map<number, Handle>();
+  pollDevices.set(completionPort, devices);
   const group = Math.floor(socket / HANDLES_PER_DEVICE);
-  const device = devices.get(group) ?? addon.openPollDevice(port.id);
+  const device = devices.get(group) ?? addon.openPollDevice(completionPort.id);
   if (device >= 0) devices.set(group, device);
   return device;
 }
@@ -44,7 +44,7 @@ export class SocketPoll implements Armable {
   private operation: number | undefined;
 
   constructor(
-    private readonly port: CompletionPort,
+    private readonly completionPort: CompletionPort,
     private readonly handle: Handle,
     private readonly onReady: (events: number) => void,
   ) {}
@@ -52,35 +52,30 @@ export class SocketPoll implements Armable {
   setInterest(interest: number): void {
     if (interest === this.interest) return;
     this.interest = interest;
-    if (this.operation !== undefined) this.port.cancel(this.operation);
-    else if (interest !== 0) this.port.armLater(this);
+    if (this.operation !== undefined) this.completionPort.cancel(this.operation);
+    else if (interest !== 0) this.completionPort.armLater(this);
   }
 
   arm(): void {
     if (this.interest === 0 || this.operation !== undefined) return;
-    this.operation = this.port.start(
-      (port, id) => {
-        const device = pollDeviceFor(this.port, this.handle);
-        const base = addon.baseSocket(this.handle);
-        return device < 0 ? device : base < 0 ? base : addon.startPoll(port, id, device, base, toAfd(this.interest));
+    this.operation = this.completionPort.start(
+      (portId, id) => {
+        const device = pollDeviceFor(this.completionPort, this.handle);
+        return device < 0 ? device : addon.startPoll(portId, id, device, this.handle, toAfd(this.interest));
       },
       (result) => this.onPolled(result),
     );
   }
 
-  private report(events: number): void {
-    if (this.interest === 0) return;
-    this.port.armLater(this);
-    const wanted = events & (this.interest | HANGUP | ERROR);
-    if (wanted !== 0) this.onReady(wanted);
-  }
-
   private onPolled(result: Win32Result): void {
     this.operation = undefined;
+    if (this.interest === 0) return;
     // A socket that its owner has closed falls silent, as it does on Unix. The number may be someone else's by now.
     if (result >= 0 ? result & addon.AFD_POLL_LOCAL_CLOSE : portable(result) === failureOf('EBADF')) return;
-    if (result >= 0) this.report(fromAfd(result));
-    else this.report(portable(result) === failureOf('ECANCELED') ? 0 : ERROR);
+    this.completionPort.armLater(this);
+    if (portable(result) === failureOf('ECANCELED')) return;
+    const events = result >= 0 ? fromAfd(result) & (this.interest | HANGUP | ERROR) : ERROR;
+    if (events !== 0) this.onReady(events);
   }
 }
 
@@ -88,11 +83,13 @@ export class SocketPoll implements Armable {
 export class PollReactor implements Reactor {
   private readonly polls = new Map<Handle, SocketPoll>();
 
-  constructor(private readonly port: CompletionPort) {}
+  constructor(private readonly completionPort: CompletionPort) {}
 
   setInterest(handle: Handle, interest: number): Result {
-    const { port, polls } = this;
-    const poll = polls.get(handle) ?? new SocketPoll(port, handle, (events) => port.loop.ready(handle, events));
+    const { completionPort, polls } = this;
+    const poll =
+      polls.get(handle) ??
+      new SocketPoll(completionPort, handle, (events) => completionPort.loopPort.ready(handle, events));
     poll.setInterest(interest & (READABLE | WRITABLE));
     if (interest === 0) polls.delete(handle);
     else polls.set(handle, poll);

@@ -24,15 +24,15 @@ export function getInteger(socket: Handle, level: number, name: number): Result 
 
 /** Makes a socket in the family of `host`, and closes it again unless `prepare` succeeds. */
 export function openSocket(
-  port: CompletionPort,
+  completionPort: CompletionPort,
   host: string,
   type: number,
   prepare: (socket: Handle) => Result,
 ): Result {
-  const socket = portable(addon.socket(port.id, isIpv6(host) ? addon.AF_INET6 : addon.AF_INET, type));
+  const socket = portable(addon.socket(completionPort.id, isIpv6(host) ? addon.AF_INET6 : addon.AF_INET, type));
   if (socket < 0) return socket;
   const failure = prepare(socket);
-  if (failure < 0) port.release(socket);
+  if (failure < 0) completionPort.release(socket);
   return failure < 0 ? failure : socket;
 }
 
@@ -44,9 +44,9 @@ export function setNonBlocking(socket: Handle): Result {
 export function bind(socket: Handle, address: InetAddress, ipv6Only: boolean): Result {
   const length = encode(address);
   if (length < 0) return length;
-  const result =
-    setInteger(socket, addon.IPPROTO_IPV6, addon.IPV6_V6ONLY, isIpv6(address.host) ? ipv6Only : undefined) ||
-    portable(addon.bind(socket, sockaddr, 0, length));
+  // Only switching it off can fail, on a host without IPv4, where the socket should still serve IPv6.
+  if (isIpv6(address.host)) setInteger(socket, addon.IPPROTO_IPV6, addon.IPV6_V6ONLY, ipv6Only);
+  const result = portable(addon.bind(socket, sockaddr, 0, length));
   // No port needs a privilege, so being denied one means that someone holds or has reserved it.
   return result === failureOf('EACCES') ? failureOf('EADDRINUSE') : result;
 }

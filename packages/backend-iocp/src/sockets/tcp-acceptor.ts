@@ -25,12 +25,12 @@ function toBacklogHint(backlog: number): number {
  * its former connections were gone.
  */
 export function listenOnTcp(
-  port: CompletionPort,
+  completionPort: CompletionPort,
   address: InetAddress,
   settings: ListenSettings,
 ): TcpAcceptor | Failure {
   const socket = openSocket(
-    port,
+    completionPort,
     address.host,
     addon.SOCK_STREAM,
     (made) =>
@@ -39,7 +39,7 @@ export function listenOnTcp(
       bind(made, address, settings.ipv6Only) ||
       portable(addon.listen(made, toBacklogHint(settings.backlog))),
   );
-  return socket < 0 ? socket : new TcpAcceptor(port, socket, settings);
+  return socket < 0 ? socket : new TcpAcceptor(completionPort, socket, settings);
 }
 
 /** Accepts through `AcceptEx`. Clients that the loop does not ask for wait in the kernel's backlog. */
@@ -47,28 +47,33 @@ class TcpAcceptor extends OverlappedAcceptor {
   declare readonly address: InetAddress;
 
   constructor(
-    port: CompletionPort,
+    completionPort: CompletionPort,
     socket: Handle,
     private readonly settings: ListenSettings,
   ) {
-    super(port, socket, addressOf(socket, 'local') as InetAddress, Math.min(settings.backlog, MOST_PENDING_ACCEPTS));
+    super(
+      completionPort,
+      socket,
+      addressOf(socket, 'local') as InetAddress,
+      Math.min(settings.backlog, MOST_PENDING_ACCEPTS),
+    );
     this.replenish();
   }
 
   protected prepare(): Result {
-    return openSocket(this.port, this.address.host, addon.SOCK_STREAM, () => 0);
+    return openSocket(this.completionPort, this.address.host, addon.SOCK_STREAM, () => 0);
   }
 
-  protected issueAccept(port: number, id: number, socket: Handle): Win32Result {
-    return addon.startAccept(port, id, this.handle, socket);
+  protected issueAccept(portId: number, id: number, socket: Handle): Win32Result {
+    return addon.startAccept(portId, id, this.handle, socket);
   }
 
   protected conclude(socket: Handle, result: Win32Result, id: number): Channel | Failure | undefined {
     const failure = portable(result) || setNonBlocking(socket) || configureTcp(socket, this.settings);
     if (CONNECTION_GONE.includes(failure)) return undefined;
     if (failure < 0) return failure;
-    addon.takeOutput(this.port.id, id, sockaddr);
-    return new TcpChannel(this.port, socket, decode());
+    addon.takeOutput(this.completionPort.id, id, sockaddr);
+    return new TcpChannel(this.completionPort, socket, decode());
   }
 
   /** A client that was never served must not see a clean end. */

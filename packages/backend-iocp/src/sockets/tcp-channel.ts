@@ -20,7 +20,7 @@ import { portable } from '../errors.js';
 import type { CompletionPort } from '../port/completion-port.js';
 import { Operations } from '../port/operations.js';
 import { OverlappedChannel } from '../port/overlapped-channel.js';
-import { addressOf, asDestination, encode, sockaddr, wildcardFor } from './addresses.js';
+import { addressOf, asDestination, encode, isIpv6, sockaddr } from './addresses.js';
 import { SocketPoll } from './polls.js';
 import { bind, configureTcp, openSocket, resetOnClose, setNonBlocking } from './setup.js';
 
@@ -42,15 +42,15 @@ function skipRetriesOnLoopback(socket: Handle, host: string): void {
 
 /** As `Proactor.connect`, through `ConnectEx`. */
 export function connectTcp(
-  port: CompletionPort,
+  completionPort: CompletionPort,
   address: InetAddress,
   settings: StreamSettings,
-  local: InetAddress = { host: wildcardFor(address.host), port: 0 },
+  local: InetAddress = { host: isIpv6(address.host) ? '::' : '0.0.0.0', port: 0 },
   done: Connected,
 ): (() => void) | Failure {
   const peer = asDestination(address);
   const socket = openSocket(
-    port,
+    completionPort,
     peer.host,
     addon.SOCK_STREAM,
     (made) =>
@@ -59,15 +59,15 @@ export function connectTcp(
   if (socket < 0) return socket;
   skipRetriesOnLoopback(socket, peer.host);
 
-  const operations = new Operations(port);
+  const operations = new Operations(completionPort);
   operations.start(
     (portId, id) => addon.startConnect(portId, id, socket, sockaddr, 0, encode(peer)),
     (result) => {
-      if (result < 0) port.release(socket);
-      done(result < 0 ? portable(result) : new TcpChannel(port, socket, peer));
+      if (result < 0) completionPort.release(socket);
+      done(result < 0 ? portable(result) : new TcpChannel(completionPort, socket, peer));
     },
   );
-  return () => operations.drain(() => port.release(socket));
+  return () => operations.drain(() => completionPort.release(socket));
 }
 
 /** A TCP connection. A send is tried from the caller's memory, and only when the kernel has no room is it overlapped. */
@@ -85,11 +85,11 @@ export class TcpChannel extends OverlappedChannel implements Channel {
   private waitSawReset = false;
 
   constructor(
-    port: CompletionPort,
+    completionPort: CompletionPort,
     socket: Handle,
     private readonly peer: InetAddress,
   ) {
-    super(port, socket);
+    super(completionPort, socket);
   }
 
   tryReceive(buffer: Uint8Array): Result {
@@ -130,7 +130,7 @@ export class TcpChannel extends OverlappedChannel implements Channel {
     const failure = portable(addon.sendProgress(this.handle, progress));
     if (failure < 0) return failure;
     const [transmitted = 0, inFlight = 0, isWindowOpen] = progress;
-    // With an open window, anything that waited would be in flight. So a wrong estimate cannot hold a close up for ever.
+    // With an open window, anything that waited would be in flight. So a wrong estimate cannot stall a close.
     if (inFlight === 0 && isWindowOpen) return 0;
     const waiting = (this.bytesSent - transmitted) | 0;
     return inFlight + Math.max(waiting, 0);
@@ -169,7 +169,7 @@ export class TcpChannel extends OverlappedChannel implements Channel {
   protected setPoll(watched: number, awaited: number): void {
     this.watched = watched;
     this.awaited = awaited;
-    this.poll ??= new SocketPoll(this.port, this.handle, (events) => this.onReady(events));
+    this.poll ??= new SocketPoll(this.completionPort, this.handle, (events) => this.onReady(events));
     this.poll.setInterest(watched | awaited);
   }
 
@@ -179,17 +179,17 @@ export class TcpChannel extends OverlappedChannel implements Channel {
   }
 
   protected sendLater(bytes: Uint8Array, start: number, length: number): Result {
-    return this.startSend((port, id) => addon.startSend(port, id, this.handle, bytes, start, length));
+    return this.startSend((portId, id) => addon.startSend(portId, id, this.handle, bytes, start, length));
   }
 
   protected awaitData(): void {
     if (this.busy) {
-      this.port.inNextBatch(() => this.fetch(0));
+      this.completionPort.inNextBatch(() => this.fetch(0));
       return;
     }
     this.operations.start(
-      (port, id) => {
-        const result = addon.startEmptyReceive(port, id, this.handle);
+      (portId, id) => {
+        const result = addon.startEmptyReceive(portId, id, this.handle);
         this.busy = result !== addon.PENDING;
         return result;
       },
@@ -203,8 +203,8 @@ export class TcpChannel extends OverlappedChannel implements Channel {
 
 /** A socket from elsewhere may be tied to another completion port for good, so it waits with polls instead. */
 export class AdoptedTcpChannel extends TcpChannel {
-  constructor(port: CompletionPort, socket: Handle, peer: InetAddress) {
-    super(port, socket, peer);
+  constructor(completionPort: CompletionPort, socket: Handle, peer: InetAddress) {
+    super(completionPort, socket, peer);
     // The kernel's count includes what earlier owners sent.
     if (addon.sendProgress(socket, progress) === 0) this.bytesSent = progress[0] as number;
   }
