@@ -6,6 +6,7 @@
 import { type Backend, backendUnavailable, type LoopPort, type ProactorDriver, SEAM_VERSION } from '@anyloop/core';
 import { prepareAddon } from './addon.js';
 import { adopt, inspect } from './descriptors.js';
+import { closeAtExit, closeNow, hookReallyExit } from './exit.js';
 import { OverlappedFiles } from './files/overlapped-files.js';
 import { connectPipe, listenOnPipe, openPipePair } from './pipes/named-pipes.js';
 import { CompletionPort } from './port/completion-port.js';
@@ -15,25 +16,13 @@ import { PollReactor } from './sockets/polls.js';
 import { listenOnTcp } from './sockets/tcp-acceptor.js';
 import { connectTcp } from './sockets/tcp-channel.js';
 
-/**
- * Windows resets the sockets that a process leaves open, and their peers then lose what they have not yet read. Later
- * 'exit' listeners may still write, and after them `process.exit` runs no hook but `reallyExit`.
- */
-function closeAtLastMoment(completionPort: CompletionPort): void {
-  const host = process as unknown as { reallyExit(code: number): void };
-  const { reallyExit } = host;
-  host.reallyExit = (code) => {
-    completionPort.close();
-    reallyExit.call(host, code);
-  };
-}
-
 function open(loopPort: LoopPort): ProactorDriver {
   if (process.platform !== 'win32') {
     throw backendUnavailable('iocp', `it needs Windows, and this is ${process.platform}`, "Use the 'auto' backend.");
   }
   prepareAddon();
   const completionPort = new CompletionPort(loopPort);
+  closeAtExit(completionPort);
   const datagrams = new Datagrams(completionPort);
   return {
     capabilities: {
@@ -67,8 +56,8 @@ function open(loopPort: LoopPort): ProactorDriver {
     files: new OverlappedFiles(completionPort),
     datagrams,
     flush: () => completionPort.flush(),
-    exit: () => closeAtLastMoment(completionPort),
-    close: () => completionPort.close(),
+    exit: hookReallyExit,
+    close: () => closeNow(completionPort),
   };
 }
 

@@ -196,6 +196,14 @@ test('process.exit() sends every write that an inherited pipe has room for', { t
   assert.equal(String(await buffer(child.stdout)), 'one, two, three');
 });
 
+// Wine does not reset the sockets that are left open, so only the closing itself can be seen.
+for (const end of ['process.exit()', 'an uncaught exception']) {
+  test(`at ${end}, the completion port closes after the last 'exit' listener`, { timeout: 20_000 }, async () => {
+    const child = spawn(process.execPath, [guest, 'closingOrder', end], { stdio: ['ignore', 'pipe', 'ignore'] });
+    assert.equal(String(await buffer(child.stdout)), 'listener, port');
+  });
+}
+
 it('workers that are terminated in mid-flight free their ports, pipes and files', async (loop, t) => {
   const [pipe, file] = [pipeName(), scratchPath(t, 'data')];
   fs.writeFileSync(file, randomBytes(100_000));

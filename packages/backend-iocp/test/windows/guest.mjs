@@ -1,4 +1,5 @@
 // The programs that behaviour.mjs runs in child processes and workers.
+import { writeSync } from 'node:fs';
 import os from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { parentPort, workerData } from 'node:worker_threads';
@@ -6,6 +7,7 @@ import { openLoop } from '@anyloop/core';
 import { requireAddon } from '@anyloop/native';
 import { iocp } from '../../dist/index.js';
 
+const addon = requireAddon('iocp', fileURLToPath(new URL('../../dist', import.meta.url)), 'iocp');
 const loop = openLoop(iocp);
 
 async function reportSilence() {
@@ -45,9 +47,16 @@ const programs = {
     process.exit();
   },
 
+  /** Says in what order an 'exit' listener runs and the completion port closes, when the process ends abruptly. */
+  closingOrder() {
+    addon.closePort = () => writeSync(1, 'port');
+    process.on('exit', () => writeSync(1, 'listener, '));
+    if (process.argv[3] === 'process.exit()') process.exit();
+    throw new Error('uncaught');
+  },
+
   /** Says how often a connect on loopback switches retries off, on the given release of Windows. */
   async oneSyn() {
-    const addon = requireAddon('iocp', fileURLToPath(new URL('../../dist', import.meta.url)), 'iocp');
     let calls = 0;
     os.release = () => process.argv[3];
     addon.sendOneSyn = () => calls++;
