@@ -231,7 +231,9 @@ export const cancelling = streamSuite('cancelling', (it) => {
     await assertNoLeak(t, async () => {
       const listener = await t.listen({ backlog: 1 });
       const connect = () => t.loop.connect({ ...listener.address, timeout: 30 });
-      const attempts = Array.from({ length: 8 }, () => unlessInterrupted(connect(), 'ETIMEDOUT', 'ECONNREFUSED'));
+      // Linux ignores the clients that do not fit, Windows refuses them, and FreeBSD resets them.
+      const outcomes = ['ETIMEDOUT', 'ECONNREFUSED', 'ECONNRESET'];
+      const attempts = Array.from({ length: 8 }, () => unlessInterrupted(connect(), ...outcomes));
       for (const client of await Promise.all(attempts)) await client?.reset();
       await listener.close();
     });

@@ -5,7 +5,7 @@ import { BAD_ARGUMENT, rejectsWith, throwsWith, track } from '../../toolkit/asse
 import { assertWholePattern, KIB, pattern } from '../../toolkit/bytes.js';
 import { LOOPBACK } from '../../toolkit/context.js';
 import { suite } from '../../toolkit/suite.js';
-import { next, nextTexts, udp, udpPair } from './helpers.js';
+import { LONGEST_UNIX_DATAGRAM, next, nextTexts, udp, udpPair } from './helpers.js';
 
 /** From the range that is set aside for private use. It is sent on the loopback interface alone. */
 const GROUP = '239.255.41.7';
@@ -106,9 +106,6 @@ export const datagramAddresses = suite(
   },
   { needs: ['datagrams'] },
 );
-
-/** FreeBSD refuses a Unix datagram beyond net.local.dgram.maxdgram, which may be as low as this, whatever the buffers. */
-const LONGEST_UNIX_DATAGRAM = process.platform === 'freebsd' ? 2 * KIB : 100 * KIB;
 
 export const unixDatagrams = suite(
   'Unix datagrams',

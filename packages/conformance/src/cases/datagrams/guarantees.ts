@@ -7,7 +7,7 @@ import { type Context, LOOPBACK } from '../../toolkit/context.js';
 import { program } from '../../toolkit/guests.js';
 import { detach } from '../../toolkit/host.js';
 import { suite } from '../../toolkit/suite.js';
-import { closedAddress, next, nextTexts, udp, udpPair } from './helpers.js';
+import { closedAddress, LONGEST_UNIX_DATAGRAM, next, nextTexts, udp, udpPair } from './helpers.js';
 
 const TOO_LONG = 70_000;
 /** From the range that is set aside for private use. It is sent on the loopback interface alone. */
@@ -160,7 +160,8 @@ export const slowReceivers = suite(
     it('closing waits for a receiver that keeps reading', async (t) => {
       const receiver = await unix(t, 'receiver');
       const sender = await unix(t, 'sender', receiver.address);
-      const datagrams = Array.from({ length: 100 }, (_, index) => pattern(16 * KIB, index));
+      const size = Math.min(16 * KIB, LONGEST_UNIX_DATAGRAM);
+      const datagrams = Array.from({ length: 100 }, (_, index) => pattern(size, index));
       for (const data of datagrams) void sender.send(data);
       const closing = sender.close();
       for (const data of datagrams) assert.deepEqual(await next(receiver), data);
@@ -169,9 +170,9 @@ export const slowReceivers = suite(
 
     it('the sends that wait for one are bounded', async (t) => {
       const [stuck, sender] = [await unix(t, 'stuck'), await unix(t, 'sender')];
-      const data = Buffer.alloc(100 * KIB);
+      const data = Buffer.alloc(LONGEST_UNIX_DATAGRAM);
       // One turn's sends are never refused, since the receiver has not had its chance. These are about 100 MB.
-      const burst = Array.from({ length: 1000 }, () => sender.send(data, stuck.address));
+      const burst = Array.from({ length: (100_000 * KIB) / data.length }, () => sender.send(data, stuck.address));
       const last = track(burst.at(-1) as Promise<void>);
       await t.quiet();
       assert.equal(last.settled, false);

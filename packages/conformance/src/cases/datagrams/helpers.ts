@@ -1,5 +1,9 @@
 import type { BindOptions, DatagramSocket, InetAddress } from '@anyloop/core';
+import { KIB } from '../../toolkit/bytes.js';
 import { type Context, LOOPBACK } from '../../toolkit/context.js';
+
+/** FreeBSD refuses a Unix datagram beyond net.local.dgram.maxdgram, which may be as low as this, whatever the buffers. */
+export const LONGEST_UNIX_DATAGRAM = process.platform === 'freebsd' ? 2 * KIB : 100 * KIB;
 
 /** A datagram socket on an IP address. */
 export type UdpSocket = DatagramSocket & { readonly address: InetAddress };
