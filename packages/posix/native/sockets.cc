@@ -79,7 +79,8 @@ int32_t AddressOf(int32_t fd, bool peer, Bytes address) {
 }
 
 // Linux follows pointers inside the values of its packet filter, firewall and zero-copy receive options, and of
-// protocols that a socket of ours does not speak. JavaScript must not get to choose those.
+// protocols that a socket of ours does not speak. FreeBSD does so for security labels and for the keys of its own TLS.
+// JavaScript must not get to choose those.
 bool HoldsPointers([[maybe_unused]] int level, [[maybe_unused]] int name) {
 #ifdef __linux__
   constexpr int kAttachFilter = 26, kAttachReusePortFilter = 51, kZeroCopyReceive = 35, kFirstFirewallOption = 64;
@@ -89,6 +90,9 @@ bool HoldsPointers([[maybe_unused]] int level, [[maybe_unused]] int name) {
   if (level == IPPROTO_IP) return name >= kFirstFirewallOption && name != kOriginalDestination;
   if (level == IPPROTO_IPV6) return name == kFirstFirewallOption || name == kFirstFirewallOption + 1;
   return level != IPPROTO_UDP;
+#elif defined(__FreeBSD__)
+  if (level == SOL_SOCKET) return name == SO_LABEL || name == SO_PEERLABEL;
+  return level == IPPROTO_TCP && (name == TCP_TXTLS_ENABLE || name == TCP_RXTLS_ENABLE);
 #else
   return false;
 #endif

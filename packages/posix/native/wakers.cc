@@ -11,6 +11,20 @@
 namespace anyloop {
 namespace {
 
+// libuv makes what it watches non-blocking, which FreeBSD refuses for a kqueue from version 15 on. There libuv is shown
+// a socket, whose number is then given to the kqueue and replaces `fd`.
+int InitPoll(uv_loop_t* loop, uv_poll_t* poll, UniqueFd& fd) {
+  if (const int result = uv_poll_init(loop, poll, fd.get()); result != UV_ENOTTY) return result;
+  UniqueFd stand_in(platform::Socket(AF_UNIX, SOCK_STREAM));
+  if (!stand_in) return -errno;
+  if (const int failure = uv_poll_init(loop, poll, stand_in.get())) return failure;
+  // Both descriptors are open, so neither call can fail.
+  dup2(fd.get(), stand_in.get());
+  fcntl(stand_in.get(), F_SETFD, FD_CLOEXEC);
+  fd = std::move(stand_in);
+  return 0;
+}
+
 // Watches from inside Node's own loop.
 class LoopWaker : public Object {
  public:
@@ -22,7 +36,7 @@ class LoopWaker : public Object {
     uv_loop_t* loop;
     if (napi_get_uv_event_loop(env, &loop) != napi_ok) return -ENOSYS;
     auto watch = std::make_unique<Watch>();
-    if (const int failure = uv_poll_init(loop, &watch->poll, fd.get())) return failure;
+    if (const int failure = InitPoll(loop, &watch->poll, fd)) return failure;
 
     watch_ = watch.release();
     watch_->poll.data = watch_;

@@ -5,6 +5,7 @@ import { Sockaddr } from './sockaddr.js';
 
 const IN_PROGRESS = -constants.errno.EINPROGRESS;
 const INTERRUPTED = failureOf('EINTR');
+const NO_BUFFERS = failureOf('ENOBUFS');
 
 /** How a socket shares its address. */
 export interface Sharing {
@@ -77,12 +78,18 @@ export class Sockets {
   }
 
   setBufferSizes(fd: Handle, sizes: { sendBufferSize?: number; receiveBufferSize?: number }): Result {
-    const { SOL_SOCKET, SO_SNDBUF, SO_RCVBUF } = this.addon;
+    const { SO_SNDBUF, SO_RCVBUF } = this.addon;
     const { sendBufferSize: send, receiveBufferSize: receive } = sizes;
     return (
-      (send !== undefined && this.setInteger(fd, SOL_SOCKET, SO_SNDBUF, send)) ||
-      (receive !== undefined && this.setInteger(fd, SOL_SOCKET, SO_RCVBUF, receive)) ||
+      (send !== undefined && this.setBufferSize(fd, SO_SNDBUF, send)) ||
+      (receive !== undefined && this.setBufferSize(fd, SO_RCVBUF, receive)) ||
       0
     );
+  }
+
+  /** Linux lowers a size to its limit. The BSDs refuse one that is beyond theirs, so it is halved until it fits. */
+  private setBufferSize(fd: Handle, name: number, size: number): Result {
+    const result = this.setInteger(fd, this.addon.SOL_SOCKET, name, size);
+    return result === NO_BUFFERS && size > 1 ? this.setBufferSize(fd, name, size >> 1) : result;
   }
 }

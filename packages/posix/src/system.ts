@@ -51,6 +51,19 @@ const LONGEST_KEEP_ALIVE_SECONDS = 32_767;
 const PROBE_INTERVAL_SECONDS = 1;
 const PROBES = 10;
 
+const LOOPBACK_BY_WILDCARD = new Map([
+  ['0.0.0.0', '127.0.0.1'],
+  ['::', '::1'],
+]);
+
+/** Linux takes a wildcard to mean this machine. FreeBSD from version 15 on refuses to connect to one. */
+function withoutWildcard(remote: Address, local: InetAddress | undefined): Address {
+  if ('path' in remote) return remote;
+  const loopback = LOOPBACK_BY_WILDCARD.get(remote.host);
+  if (loopback === undefined) return remote;
+  return { host: local && !LOOPBACK_BY_WILDCARD.has(local.host) ? local.host : loopback, port: remote.port };
+}
+
 /** The result of a send, with a failure put as Linux would put it. */
 export function portableSend(result: Result): Result {
   return result >= 0 ? result : (SEND_FAILURES.get(result) ?? result);
@@ -129,7 +142,9 @@ export class PosixSystem implements System {
       address,
       settings,
       (fd) =>
-        sockets.share(fd, address, UNSHARED) || (local && sockets.bind(fd, local)) || sockets.connect(fd, address),
+        sockets.share(fd, address, UNSHARED) ||
+        (local && sockets.bind(fd, local)) ||
+        sockets.connect(fd, withoutWildcard(address, local)),
     );
     if (!('path' in address)) return handle;
     if (handle >= 0) this.connectedPaths.set(handle, address);

@@ -62,6 +62,11 @@ int TakeError(int fd) {
   return error == EPIPE ? ECONNRESET : error;
 }
 
+bool NamesIpv4Source(const msghdr* message) {
+  const cmsghdr* part = CMSG_FIRSTHDR(message);
+  return part != nullptr && part->cmsg_level == IPPROTO_IP && part->cmsg_type == IP_PKTINFO;
+}
+
 ssize_t SendDatagram(int fd, const msghdr* message, int flags) {
   size_t length = 0;
   for (size_t part = 0; part < message->msg_iovlen; part++) length += message->msg_iov[part].iov_len;
@@ -72,6 +77,11 @@ ssize_t SendDatagram(int fd, const msghdr* message, int flags) {
   if (const int error = PathError(static_cast<sockaddr*>(message->msg_name), message->msg_namelen)) return Fail(error);
 
   const ssize_t result = syscall(SYS_sendmsg, fd, message, flags);
+  // udp_output: a send that names its source address leaves the socket disconnected.
+  if (result >= 0 && NamesIpv4Source(message) && HasPeer(fd)) {
+    const sockaddr nobody{AF_UNSPEC, {}};
+    syscall(SYS_connect, fd, &nobody, sizeof nobody);
+  }
   if (result >= 0 || !IsUnix(fd)) return result;
   // sbappendaddr: a receiver without room is a failure, and no reason to wait.
   if (errno == EAGAIN) return Fail(ENOBUFS);

@@ -2,6 +2,7 @@ import type { DatagramSink, Handle, InetAddress, Result, Sender } from '@anyloop
 import type { Sockaddr } from '../sockaddr.js';
 import type { DatagramAddon } from './addon.js';
 import { type Batch, LOCAL_HOST_WORDS, SLOT_SIZE } from './batch.js';
+import { canReplyFrom } from './reply-sources.js';
 
 const ECN_BITS = 3;
 
@@ -79,7 +80,7 @@ export class Receiver {
     }
     if (changes !== 0) {
       const words = table.slice(start, start + LOCAL_HOST_WORDS);
-      this.lastAsked = words.some(Boolean) ? words : undefined;
+      this.lastAsked = words.some(Boolean) && canReplyFrom(words) ? words : undefined;
     }
     return this.lastAsked;
   }

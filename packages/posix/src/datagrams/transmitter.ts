@@ -87,8 +87,10 @@ export class Transmitter {
       table[row + LENGTH_COLUMN] = used - start;
       table[row + NAME_LENGTH_COLUMN] = nameLength;
       table[row + SEGMENT_COLUMN] = count > 1 ? bytes.length : 0;
+      // A connected socket has only one address to send from, and macOS disconnects it if a send names that.
+      const from = to && (source as Int32Array | undefined);
       for (let word = 0; word < LOCAL_HOST_WORDS; word++) {
-        table[row + this.addon.LOCAL_HOST_COLUMN + word] = (source as Int32Array | undefined)?.[word] ?? 0;
+        table[row + this.addon.LOCAL_HOST_COLUMN + word] = from?.[word] ?? 0;
       }
       this.totals[messages] = next - first;
     }
