@@ -58,6 +58,30 @@ export const fairness = streamSuite('fairness', (it) => {
     await Promise.all([socket.reset(), rejectsWith(receiving, 'ECANCELED')]);
   });
 
+  // No timer runs here, since one would make the loop look at everything.
+  it('a connection that always has a little input does not starve others', async (t) => {
+    const [[feeder, busy], others, listener] = [await t.tcp(), await t.tcp(), await t.listen()];
+    const check = starvationCheck();
+    let alone = latch();
+    let count = 0;
+    const receiving = busy.receive(() => {
+      check();
+      track(feeder.write('.'));
+      if (++count % 50 === 0) alone.open();
+    });
+    await feeder.write('.');
+    const needs = [
+      () => assertCarries(...others),
+      () => Promise.all([t.connect(listener.address), t.accept(listener)]),
+      () => Promise.all([others[0].write(pattern(MIB)), others[1].readExactly(MIB)]),
+    ];
+    for (const need of needs) {
+      alone = latch();
+      await Promise.race([receiving, alone.promise.then<unknown>(need)]);
+    }
+    await Promise.all([busy.reset(), rejectsWith(receiving, 'ECANCELED')]);
+  });
+
   it('a loop of writes does not starve others', async (t) => {
     const [client, server] = await t.tcp();
     track(readers.receive(t, server, () => {}));

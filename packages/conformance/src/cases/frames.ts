@@ -1,10 +1,11 @@
 import assert from 'node:assert/strict';
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { delimited, type Framing, lengthPrefixed, lines, type Socket } from '@anyloop/core';
-import { failsWith, latch, refusesArgument, rejectsWith, track } from '../toolkit/assertions.js';
+import { failsWith, latch, refusesArgument, rejectsWith, track, unlessInterrupted } from '../toolkit/assertions.js';
 import { assertWholePattern, KIB, MIB, pattern } from '../toolkit/bytes.js';
 import type { Context } from '../toolkit/context.js';
 import { assertRest, congest, sendAll } from '../toolkit/situations.js';
+import { readToEnd } from '../toolkit/styles.js';
 import { BARE_STREAM, streamSuite } from '../toolkit/suite.js';
 
 /** Reads frames to the end of the stream, and gives each to `sink`. */
@@ -40,6 +41,45 @@ async function withInput(t: Context, data: string | Buffer): Promise<[socket: So
 const anyLines = lines();
 const shortLines = lines({ maxLength: 3 });
 const twoByteLength = lengthPrefixed({ size: 2 });
+
+/** Frames of 100 bytes for `twoByteLength`, whose contents differ with `seed`. */
+function tenFrames(seed: number): Buffer {
+  const bytes = pattern(1000, seed);
+  for (let start = 0; start < bytes.length; start += 100) bytes.writeUInt16BE(98, start);
+  return bytes;
+}
+
+/** What a handler has to work with, in the middle of a delivery. */
+interface Interruption {
+  socket: Socket;
+  /** Ends the `receive`. */
+  abort(): void;
+  /** Takes what the handler has read from `socket` by itself. */
+  record(bytes: Buffer): void;
+  /** A socket that has input, and no read. */
+  neighbour: Socket;
+  /** Resolves once other deliveries have used the memory that this one came in. */
+  later: Promise<void>;
+}
+
+const interruptions: Record<string, (situation: Interruption) => Promise<void> | void> = {
+  pauses: ({ later }) => later,
+  'aborts and reads in another style'({ socket, abort, record }) {
+    abort();
+    const bytes = Buffer.alloc(25);
+    record(bytes.subarray(0, socket.tryRead(bytes) ?? 0));
+  },
+  'reads from another socket': ({ neighbour }) => void neighbour.tryRead(Buffer.alloc(64 * KIB)),
+};
+
+/** Has other connections receive frames, alone and together, so that a backend uses its shared buffers again. */
+async function overwriteSharedMemory(t: Context): Promise<void> {
+  const others = [await t.tcp(), await t.tcp(), await t.tcp()];
+  for (const group of [others.slice(0, 1), others]) {
+    const reads = group.map(([, to]) => to.readExactly(3 * KIB));
+    await Promise.all([...reads, ...group.map(([from]) => from.write(Buffer.alloc(3 * KIB)))]);
+  }
+}
 
 export const frames = streamSuite('frames', (it) => {
   for (const [style, readAll] of Object.entries(frameReaders)) {
@@ -88,6 +128,54 @@ export const frames = streamSuite('frames', (it) => {
       await reading;
     });
   }
+
+  for (const [what, interrupt] of Object.entries(interruptions)) {
+    it(`the rest of a delivery is intact when a handler ${what}`, async (t) => {
+      for (const socketCount of [1, 3]) {
+        const [stranger, neighbour] = await t.tcp();
+        const connections = await Promise.all(Array.from({ length: socketCount }, () => t.tcp()));
+        const later = latch();
+        const readings = connections.map(async ([, socket]) => {
+          const stop = new AbortController();
+          const parts: Buffer[] = [];
+          const record = (bytes: Buffer) => void parts.push(bytes);
+          const situation = { socket, abort: () => stop.abort(), record, neighbour, later: later.promise };
+          const handler = (frame: Buffer) => {
+            assert.equal(frame.length, 100);
+            return parts.push(frame) === 2 ? interrupt(situation) : undefined;
+          };
+          const receiving = socket.receive(handler, { framing: twoByteLength, signal: stop.signal });
+          await Promise.all([unlessInterrupted(receiving, 'ABORT_ERR'), later.promise]);
+          return Buffer.concat([...parts, await readToEnd(t, socket)]);
+        });
+        await Promise.all([stranger.write(Buffer.alloc(3 * KIB)), t.quiet()]);
+        const expected = connections.map((_, index) => tenFrames(index));
+        // The first delivery ends inside a frame.
+        for (const [index, [peer]] of connections.entries()) void peer.write(tenFrames(index).subarray(0, 950));
+        await t.until(() => connections.every(([, socket]) => socket.bytesRead > 0));
+        await overwriteSharedMemory(t);
+        later.open();
+        await Promise.all(connections.map(([peer], index) => sendAll(peer, tenFrames(index).subarray(950))));
+        assert.deepEqual(await Promise.all(readings), expected);
+      }
+    });
+  }
+
+  it('bytes that a handler puts back come before the rest of its delivery', async (t) => {
+    const [client, server] = await t.tcp();
+    const found: string[] = [];
+    const handler = (line: string): void => {
+      found.push(line);
+      if (line === 'first') server.unread(Buffer.from('1\n'));
+      if (line === 'second') server.unread(Buffer.from('more than was taken so far\nand '));
+    };
+    const receiving = server.receive(handler, { framing: anyLines });
+    await client.write('first\nsecond\nthird\nfou');
+    await t.until(() => found.length >= 5);
+    await overwriteSharedMemory(t);
+    await Promise.all([sendAll(client, 'rth\n'), receiving]);
+    assert.deepEqual(found, ['first', '1', 'second', 'more than was taken so far', 'and third', 'fourth']);
+  });
 
   it('readExactly gives that many bytes, null at the end, and an error for fewer', async (t) => {
     const [client, server] = await t.tcp();

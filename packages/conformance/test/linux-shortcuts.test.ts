@@ -1,0 +1,31 @@
+// The Linux backends read a lone stream without asking epoll, and lend their own memory to frames. Nothing may show.
+// These tests rely on Linux's loopback, where bytes have arrived once their write returns.
+import { createLoop, type InetAddress, type Loop, type Socket } from 'anyloop';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { isTestable, run } from './support/command.js';
+
+async function tcp(loop: Loop): Promise<[Socket, Socket]> {
+  const listener = await loop.listen({ host: '127.0.0.1', port: 0 });
+  return Promise.all([loop.connect(listener.address as InetAddress), listener.accept()]);
+}
+
+describe.each((['epoll', 'uring'] as const).filter(isTestable))('on %s', (backend) => {
+  test('a timeout gives way to its answer while another stream always has input', async () => {
+    const loop = createLoop({ backend });
+    onTestFinished(() => loop.close());
+    const [[feeder, busy], [answerer, asker]] = [await tcp(loop), await tcp(loop)];
+    const byte = Buffer.of(1);
+    busy.receive(() => void feeder.tryWrite(byte)).catch(() => {});
+    await feeder.write(byte);
+    for (let round = 0; round < 50; round++) {
+      // The timer is due first, so the answer arrives at the last moment.
+      loop.timer(3, () => void answerer.tryWrite(byte));
+      expect(await asker.read(Buffer.alloc(1), { timeout: 3 })).toBe(1);
+    }
+  });
+});
+
+test.runIf(isTestable('uring'))('the rest of a delivery outlasts the reaping that process.exit does', async () => {
+  const { stdout, stderr } = await run([process.execPath, 'packages/conformance/test/support/exit-in-frame.mjs']);
+  expect({ stdout, stderr }).toEqual({ stdout: 'the rest', stderr: '' });
+});
