@@ -6,23 +6,10 @@ import tls, { connect, createServer } from 'node:tls';
 import { type SecureSocket, type Socket, startTls } from 'anyloop';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { collect, HOST, listen, listenWithNode, loopOn, tcp, text } from '../support/network.js';
+import { Direction, message, nextRecord, shakeHandsTwice, vector } from './support/records.js';
 import { pki, serving, trusting, withEachEngine } from './support/setup.js';
 
 const codeOf = (promise: Promise<unknown>) => promise.then(String, ({ code }) => code);
-
-/** Reads one whole record. */
-async function nextRecord(socket: Socket): Promise<Buffer> {
-  const fill = async (buffer: Buffer) => {
-    for (let filled = 0; filled < buffer.length; ) {
-      const count = await socket.read(buffer.subarray(filled));
-      if (count === 0) throw new Error('The stream has ended');
-      filled += count;
-    }
-    return buffer;
-  };
-  const header = await fill(Buffer.alloc(5));
-  return Buffer.concat([header, await fill(Buffer.alloc(header.readUInt16BE(3)))]);
-}
 
 /** A connection whose client's records pass through the test: it reads them from `tap`, and writes to `wire`. */
 async function tapped(version: 'TLSv1.2' | 'TLSv1.3') {
@@ -137,6 +124,56 @@ withEachEngine('a hostile peer', (engine) => {
     const accepting = startTls(far, { ...serving, SNICallback: () => void wire.write(Buffer.alloc(8_000_000)) });
     void wire.write(await nextRecord(tap));
     expect(await codeOf(accepting)).toBe('ERR_SSL_EXCESSIVE_MESSAGE_SIZE');
+  });
+
+  test.each([
+    ['keeps its name is served', 'other.test', 'other.test, authorized: true'],
+    ['changes its name is refused', 'localhost', 'ERR_SSL_SERVERNAME_CHANGED'],
+  ])('a client that is asked for a second hello and %s', async (_what, secondName, expected) => {
+    const [near, far] = await tcp(loopOn('auto'));
+    // Only other.test trusts the client's authority.
+    const trustsClient = tls.createSecureContext({ ...pki.other, ca: pki.root });
+    const accepting = startTls(far, {
+      ...serving,
+      requestCert: true,
+      SNICallback: (name, done) => done(null, name === 'other.test' ? trustsClient : undefined),
+    });
+    const outcome = codeOf(accepting.then(({ tls }) => `${tls.servername}, authorized: ${tls.authorized}`));
+    await shakeHandsTwice(near, ['other.test', secondName], pki.client);
+    expect(await outcome).toBe(expected);
+  });
+
+  // node:tls does not receive on behalf of a write, so there the peer is held back like any other.
+  test.runIf(engine === 'native')('a server that floods while a write waits for a ticket is dropped', async () => {
+    const loop = loopOn('auto');
+    let secret = Buffer.alloc(0);
+    const server = createServer({ ...pki.good, ciphers: 'TLS_AES_128_GCM_SHA256' }, (peer) =>
+      peer.on('error', () => {}),
+    );
+    server.on('keylog', (line) => {
+      const [label, , hex = ''] = String(line).trim().split(' ');
+      if (label === 'SERVER_TRAFFIC_SECRET_0') secret = Buffer.from(hex, 'hex');
+    });
+    const [near, tap] = await tcp(loop);
+    const wire = await loop.connect({ host: HOST, port: await listenWithNode(server) });
+    const connecting = startTls(near, trusting);
+    // The client's last flight stays here, so the server sends nothing more, and the test can speak in its place.
+    await wire.write(await nextRecord(tap));
+    wire.receive((chunk) => tap.write(chunk)).catch(() => {});
+    const client = await connecting;
+
+    const forged = new Direction(secret);
+    const lifetimeAndAge = Buffer.alloc(8, 1);
+    const ticket = message(4, lifetimeAndAge, vector(1), vector(2, Buffer.alloc(8000)), vector(2));
+    const [head, tail] = [ticket.subarray(0, 100), ticket.subarray(100)];
+    await tap.write([forged.seal(23, Buffer.from('!')), forged.seal(22, head)]);
+    await client.read(Buffer.alloc(1));
+    const writing = codeOf(client.write('blocked'));
+    // Each record ends one ticket and begins the next, so the write never gets its turn until the last.
+    const flood = Array.from({ length: 256 }, () => forged.seal(22, Buffer.concat([tail, head])));
+    tap.write([...flood, forged.seal(22, tail)]).catch(() => {});
+    expect(await writing).toBe('EPROTO');
+    expect(client.tls.errored).toMatchObject({ code: 'ERR_SSL_EXCESSIVE_MESSAGE_SIZE' });
   });
 
   test('a client that asks to renegotiate is dropped', async () => {

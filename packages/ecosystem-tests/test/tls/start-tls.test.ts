@@ -1,11 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { connect, createSecureContext, createServer } from 'node:tls';
-import type { Loop, Socket } from 'anyloop';
+import { delimited, type Loop, type Socket } from 'anyloop';
 import { type ClientTlsOptions, type ServerTlsOptions, startTls } from 'anyloop/node';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { certificateFor, localhost } from '../support/certificates.js';
 import { collect, HOST, listen, listenWithNode, loopOn, runScript, tcp, text } from '../support/network.js';
+import { nextRecord } from './support/records.js';
 import { withEachEngine } from './support/setup.js';
 
 const trusting = { ca: localhost.cert, servername: 'localhost' };
@@ -64,6 +65,33 @@ withEachEngine('startTls', () => {
     void socket.write('hello');
     await socket.close();
     expect(await answer).toBe('hello');
+  });
+
+  test('hellos that came with a request for TLS survive when a frame handler starts it', async () => {
+    const loop = loopOn('auto');
+    const connections = await Promise.all(
+      [1, 2, 3].map(async () => {
+        const [[near, tap], [wire, far]] = [await tcp(loop), await tcp(loop)];
+        const connecting = startTls(near, trusting);
+        await wire.write([Buffer.from('STARTTLS;'), await nextRecord(tap)]);
+        void Promise.allSettled([tap.pipeTo(wire), wire.pipeTo(tap)]);
+        return { far, connecting };
+      }),
+    );
+    // All three are read in one round, into the same memory.
+    const received = connections.map(async ({ far, connecting }, index) => {
+      const server = new Promise<Socket>((resolve) => {
+        const stop = new AbortController();
+        const upgrade = () => {
+          stop.abort();
+          resolve(startTls(far, { isServer: true, ...localhost }));
+        };
+        far.receive(upgrade, { framing: delimited(';'), signal: stop.signal }).catch(() => {});
+      });
+      const send = (client: Socket) => Promise.all([client.write(`client ${index}`), client.shutdown()]);
+      return (await Promise.all([server.then(text), connecting.then(send)]))[0];
+    });
+    expect(await Promise.all(received)).toEqual(['client 0', 'client 1', 'client 2']);
   });
 
   test.each([
