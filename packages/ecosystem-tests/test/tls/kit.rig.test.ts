@@ -11,9 +11,10 @@ const runs = [
   ['here', 'epoll', 'native'],
   ['here', 'uring', 'node'],
   ['here', 'epoll', 'node'],
+  ['here', 'poll', 'auto'],
 ];
 const otherRuns = [
-  ...['poll', 'select', 'node'].map((backend) => ['here', backend, 'auto']),
+  ...['select', 'node'].map((backend) => ['here', backend, 'auto']),
   ...['node22', 'node26', 'kqueue', 'bun', 'deno'].map((rig) => [rig, 'auto', 'auto']),
 ];
 
