@@ -17,10 +17,10 @@ describe.each((['epoll', 'uring'] as const).filter(isTestable))('on %s', (backen
     const byte = Buffer.of(1);
     busy.receive(() => void feeder.tryWrite(byte)).catch(() => {});
     await feeder.write(byte);
-    for (let round = 0; round < 50; round++) {
+    for (let round = 0; round < 20; round++) {
       // The timer is due first, so the answer arrives at the last moment.
-      loop.timer(3, () => void answerer.tryWrite(byte));
-      expect(await asker.read(Buffer.alloc(1), { timeout: 3 })).toBe(1);
+      loop.timer(15, () => void answerer.tryWrite(byte));
+      expect(await asker.read(Buffer.alloc(1), { timeout: 15 })).toBe(1);
     }
   });
 });

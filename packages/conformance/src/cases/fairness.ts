@@ -10,6 +10,9 @@ import { assertCarries, echo } from '../toolkit/situations.js';
 import { readers } from '../toolkit/styles.js';
 import { BARE_STREAM, streamSuite } from '../toolkit/suite.js';
 
+/** Long enough for a backend to conclude that one connection has the loop to itself. */
+const ALONE_MS = 30;
+
 const flood = program<InetAddress>('flood', async (t, address) => {
   const socket = await t.loop.connect(address);
   for (const bytes = pattern(MIB); ; ) await socket.write(bytes);
@@ -63,11 +66,11 @@ export const fairness = streamSuite('fairness', (it) => {
     const [[feeder, busy], others, listener] = [await t.tcp(), await t.tcp(), await t.listen()];
     const check = starvationCheck();
     let alone = latch();
-    let count = 0;
+    let aloneSince = t.loop.now();
     const receiving = busy.receive(() => {
       check();
       track(feeder.write('.'));
-      if (++count % 50 === 0) alone.open();
+      if (t.loop.now() - aloneSince > ALONE_MS) alone.open();
     });
     await feeder.write('.');
     const needs = [
@@ -76,7 +79,7 @@ export const fairness = streamSuite('fairness', (it) => {
       () => Promise.all([others[0].write(pattern(MIB)), others[1].readExactly(MIB)]),
     ];
     for (const need of needs) {
-      alone = latch();
+      [alone, aloneSince] = [latch(), t.loop.now()];
       await Promise.race([receiving, alone.promise.then<unknown>(need)]);
     }
     await Promise.all([busy.reset(), rejectsWith(receiving, 'ECANCELED')]);
