@@ -218,6 +218,12 @@ export const readiness = suite('readiness', (it) => {
     assert.deepEqual(await new EventLog(t, client, { writable: true }).next(), WRITABLE);
   });
 
+  it('a watcher cannot itself be watched', async (t) => {
+    const [client] = await t.tcp();
+    const watcher = t.loop.watch(client, {}, () => {});
+    throwsWith(() => t.loop.watch(watcher as never, {}, () => {}), 'ERR_INVALID_ARG_TYPE');
+  });
+
   it('closing a socket silences and releases its watcher', async (t) => {
     const [client] = await t.tcp();
     const log = new EventLog(t, client, { writable: true });

@@ -23,8 +23,8 @@ export class BoundSocket extends LoopResource implements DatagramSocket, Endpoin
   readonly destinations: Destinations;
   private readonly reader: DatagramReader;
   private readonly writer: DatagramWriter;
+  private readonly subscription: ReactorWatch;
   private ownReadiness: Readiness | undefined = undefined;
-  private subscription: ReactorWatch | undefined = undefined;
   private closing: Promise<void> | undefined = undefined;
 
   constructor(
@@ -38,6 +38,7 @@ export class BoundSocket extends LoopResource implements DatagramSocket, Endpoin
     this.destinations = new Destinations(address, remote);
     this.reader = new DatagramReader(this);
     this.writer = new DatagramWriter(this);
+    this.subscription = new ReactorWatch(handle, (events, failure) => this.ownReadiness?.ready(events, failure));
     engine.setOwner(handle, this);
     this.register();
   }
@@ -168,10 +169,8 @@ export class BoundSocket extends LoopResource implements DatagramSocket, Endpoin
     return this.ownReadiness;
   }
 
-  watch(interest: number): void {
-    if (this.handle < 0) return;
-    this.subscription ??= new ReactorWatch(this.handle, this.readiness());
-    this.engine.interests.set(this.subscription, interest);
+  watch(directions: number): void {
+    this.engine.interests.set(this.subscription, directions);
   }
 
   knownEvents(): number {

@@ -11,8 +11,8 @@ import type { Handle } from '../seam/system.js';
 
 /** A resource that can be watched. */
 export interface Watchable extends LoopResource {
-  /** Replaces the directions, with any mode bits, that the backend reports to `Readiness.ready`. */
-  watch(interest: number): void;
+  /** Replaces the directions that the backend reports to `Readiness.ready`. */
+  watch(directions: number): void;
   /** Its one `Readiness`, made on first use. Throws `EBADF` if the resource is closed. */
   readiness(): Readiness;
   /** The events that hold whatever the kernel says, such as `READABLE` while something is buffered. */
@@ -23,7 +23,7 @@ export interface Watchable extends LoopResource {
 
 /** A watcher, as `Readiness` sees it. */
 export interface Observer {
-  /** The directions that it wants now, with any mode bits for the reactor. */
+  /** The directions that it wants now. */
   readonly interest: number;
   notify(events: number): void;
   /** A `try…` call has found `direction` not ready. */
@@ -61,10 +61,9 @@ export class Readiness implements Task {
   refresh(): void {
     const { resource } = this;
     const wanted = this.wanted();
-    const known = wanted & resource.knownEvents() & DIRECTIONS;
+    const known = wanted & resource.knownEvents();
     if (known) resource.engine.turns.schedule(this);
-    const interest = wanted & ~known & ~resource.blockedDirections();
-    resource.watch(interest & DIRECTIONS ? interest : 0);
+    resource.watch(wanted & ~known & ~resource.blockedDirections());
   }
 
   /** Call this when a `try…` call gives `null`. */
@@ -125,16 +124,12 @@ export class Readiness implements Task {
   }
 }
 
-/** Joins the `Readiness` of a resource that has no channel, such as a datagram socket, straight to the reactor. */
+/** A watch straight on the reactor, for what has no channel: a datagram socket or a bare descriptor. */
 export class ReactorWatch extends Subscription {
   constructor(
     handle: Handle,
-    readonly readiness: Readiness,
+    readonly ready: (events: number, failure?: Failure) => void,
   ) {
     super(handle);
-  }
-
-  ready(events: number, failure?: Failure): void {
-    this.readiness.ready(events, failure);
   }
 }

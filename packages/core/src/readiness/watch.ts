@@ -1,12 +1,14 @@
-import type { WatchEvent, Watcher, WatchOptions } from '../api/watcher.js';
+import type { Trigger, WatchEvent, Watcher, WatchOptions } from '../api/watcher.js';
 import type { Engine } from '../engine/engine.js';
 import { LoopResource } from '../engine/resource.js';
 import { argumentError, systemError, unsupportedError } from '../errors.js';
 import { streamBehind } from '../stream/socket.js';
 import { checkInteger, checkType, LARGEST_INT } from '../validate.js';
-import { DescriptorWatcher, ForeignDescriptor } from './descriptor.js';
+import { DescriptorWatcher } from './descriptor.js';
 import type { Watchable } from './readiness.js';
-import { directionsOf, ResourceWatcher } from './watcher.js';
+import { type BaseWatcher, directionsOf, ResourceWatcher } from './watcher.js';
+
+type Handler = (event: WatchEvent) => void;
 
 const TRIGGERS: readonly unknown[] = ['level', 'edge', 'oneshot'];
 
@@ -14,30 +16,38 @@ function isWatchable(target: unknown): target is Watchable {
   return target instanceof LoopResource && 'readiness' in target;
 }
 
-/** The loop's own resource with that descriptor, or else a stand-in for it. */
-function resolveDescriptor(engine: Engine, fd: number, edge: boolean): Watchable {
+function busyError(): Error {
+  return systemError('EBUSY', 'watch', undefined, 'it has a watcher already');
+}
+
+function watchResource(target: unknown, trigger: Trigger, handler: Handler): BaseWatcher {
+  const resource = streamBehind(target) ?? target;
+  if (!isWatchable(resource)) {
+    throw argumentError('ERR_INVALID_ARG_TYPE', 'target', 'a socket, a listener or a descriptor', target);
+  }
+  if (resource.readiness().observer) throw busyError();
+  return new ResourceWatcher(resource, trigger, handler);
+}
+
+function watchDescriptor(engine: Engine, fd: number, trigger: Trigger, handler: Handler): BaseWatcher {
   checkInteger('fd', fd, 0, LARGEST_INT);
   engine.require('descriptors', 'watch');
   const owner = engine.owners[fd];
-  if (isWatchable(owner) && !(owner instanceof ForeignDescriptor)) return owner;
+  if (isWatchable(owner)) return watchResource(owner, trigger, handler);
 
   const info = engine.system.inspect?.(fd) ?? -1;
   if (typeof info === 'number') throw systemError(info, 'watch');
   if (!info.pollable) throw unsupportedError('watch', `descriptor ${fd} is a file or a device that is always ready`);
-  if (edge) engine.require('descriptorEdge', 'watch');
-  // Otherwise the number was closed and reused behind its watcher's back, and that watcher is dead.
-  if (owner instanceof ForeignDescriptor && owner.identity === info.identity && engine.interests.isIntact(fd))
-    return owner;
-  return new ForeignDescriptor(engine, fd, info.identity);
+  if (trigger === 'edge') engine.require('descriptorEdge', 'watch');
+  // An earlier watcher is dead if the number was closed and reused behind its back. The new one then replaces it.
+  if (owner instanceof DescriptorWatcher && owner.identity === info.identity && engine.interests.isIntact(fd)) {
+    throw busyError();
+  }
+  return new DescriptorWatcher(engine, fd, info.identity, trigger, handler);
 }
 
 /** `loop.watch`. */
-export function watch(
-  engine: Engine,
-  target: unknown,
-  options: WatchOptions,
-  handler: (event: WatchEvent) => void,
-): Watcher {
+export function watch(engine: Engine, target: unknown, options: WatchOptions, handler: Handler): Watcher {
   const directions = directionsOf(options);
   const { trigger = 'level' } = options;
   if (!TRIGGERS.includes(trigger)) {
@@ -46,17 +56,9 @@ export function watch(
   checkType('handler', handler, 'function');
   engine.checkOpen('watch');
 
-  const resource =
-    typeof target === 'number'
-      ? resolveDescriptor(engine, target, trigger === 'edge')
-      : (streamBehind(target) ?? target);
-  if (!isWatchable(resource)) {
-    throw argumentError('ERR_INVALID_ARG_TYPE', 'target', 'a socket, a listener or a descriptor', target);
-  }
-  if (resource.readiness().observer) throw systemError('EBUSY', 'watch', undefined, 'it has a watcher already');
   const watcher =
-    resource instanceof ForeignDescriptor
-      ? new DescriptorWatcher(resource, trigger, handler)
-      : new ResourceWatcher(resource, trigger, handler);
+    typeof target === 'number'
+      ? watchDescriptor(engine, target, trigger, handler)
+      : watchResource(target, trigger, handler);
   return watcher.start(directions);
 }

@@ -1,5 +1,6 @@
 import type { Trigger, WatchEvent, Watcher, WatchInterest } from '../api/watcher.js';
 import { Context } from '../engine/context.js';
+import type { Engine } from '../engine/engine.js';
 import { LoopResource } from '../engine/resource.js';
 import { closedError } from '../errors.js';
 import { throwLater } from '../reporting.js';
@@ -25,33 +26,29 @@ export function directionsOf(interest: WatchInterest): number {
   return (interest.readable ? READABLE : 0) | (interest.writable ? WRITABLE : 0);
 }
 
-/** `loop.watch`. Builds `edge` and `oneshot` on level events, by dropping the directions that have been reported. */
-export class ResourceWatcher extends LoopResource implements Watcher, Observer {
-  /** What is asked for and not spent. */
+/** What `loop.watch` gives, whatever it watches. Builds `oneshot` on level events. */
+export abstract class BaseWatcher extends LoopResource implements Watcher {
+  /** The directions that are asked for and not spent. */
   interest = 0;
+  protected asked = 0;
   protected closed = false;
-  private asked = 0;
-  private readonly readiness: Readiness;
   private readonly context = new Context();
 
   constructor(
-    protected readonly target: Watchable,
-    private readonly trigger: Trigger,
+    engine: Engine,
+    protected readonly trigger: Trigger,
     private readonly handler: (event: WatchEvent) => void,
-    /** Bits for the reactor, beside the directions. */
-    private readonly mode = 0,
   ) {
-    super(target.engine);
-    this.readiness = target.readiness();
-    this.readiness.observer = this;
+    super(engine);
   }
+
+  /** Passes `interest` on to the source of the events. */
+  protected abstract refresh(): void;
+  /** Leaves the target free for another watcher. */
+  protected abstract release(): void;
 
   get kind(): 'watcher' {
     return 'watcher';
-  }
-
-  describe(): string {
-    return this.target.describe();
   }
 
   waitingFor(): string[] {
@@ -72,7 +69,6 @@ export class ResourceWatcher extends LoopResource implements Watcher, Observer {
 
   notify(events: number): void {
     if (this.trigger === 'oneshot') this.ask(0);
-    else if (this.trigger === 'edge') this.interest &= ~events;
     try {
       this.context.runInAsyncScope(this.handler, undefined, EVENTS[events & 15] as WatchEvent);
     } catch (error) {
@@ -80,17 +76,11 @@ export class ResourceWatcher extends LoopResource implements Watcher, Observer {
     }
   }
 
-  rearm(direction: number): void {
-    if ((this.asked & ~this.interest & direction) === 0) return;
-    this.interest |= direction;
-    this.readiness.refresh();
-  }
-
   async close(): Promise<void> {
     if (this.closed) return;
     this.closed = true;
     this.ask(0);
-    this.readiness.observer = undefined;
+    this.release();
     this.unregister();
     this.context.emitDestroy();
   }
@@ -99,7 +89,45 @@ export class ResourceWatcher extends LoopResource implements Watcher, Observer {
     if (directions !== 0 && this.asked === 0) this.hold();
     if (directions === 0 && this.asked !== 0) this.dropHold();
     this.asked = directions;
-    this.interest = directions === 0 ? 0 : directions | this.mode;
-    this.readiness.refresh();
+    this.interest = directions;
+    this.refresh();
+  }
+}
+
+/** Watches one of the loop's own resources. Builds `edge` by dropping a reported direction until a `try…` call drains it. */
+export class ResourceWatcher extends BaseWatcher implements Observer {
+  private readonly source: Readiness;
+
+  constructor(
+    private readonly target: Watchable,
+    trigger: Trigger,
+    handler: (event: WatchEvent) => void,
+  ) {
+    super(target.engine, trigger, handler);
+    this.source = target.readiness();
+    this.source.observer = this;
+  }
+
+  describe(): string {
+    return this.target.describe();
+  }
+
+  override notify(events: number): void {
+    if (this.trigger === 'edge') this.interest &= ~events;
+    super.notify(events);
+  }
+
+  rearm(direction: number): void {
+    if ((this.asked & ~this.interest & direction) === 0) return;
+    this.interest |= direction;
+    this.refresh();
+  }
+
+  protected refresh(): void {
+    this.source.refresh();
+  }
+
+  protected release(): void {
+    this.source.observer = undefined;
   }
 }

@@ -168,6 +168,19 @@ export const slowReceivers = suite(
       await closing;
     });
 
+    it('a watched socket gets no more events while its close waits for one', async (t) => {
+      const [stuck, sender] = [await unix(t, 'stuck'), await unix(t, 'sender')];
+      t.loop.watch(sender, { readable: true }, () => {});
+      for (let count = 0; count < 100; count++) void sender.send(Buffer.alloc(16 * KIB), stuck.address);
+      await t.quiet();
+      const closing = sender.close();
+      const before = t.loop.metrics().batches.events;
+      await stuck.send('never read', sender.address);
+      await t.quiet();
+      assert.equal(t.loop.metrics().batches.events, before);
+      await Promise.all([stuck.close(), closing]);
+    });
+
     it('the sends that wait for one are bounded', async (t) => {
       const [stuck, sender] = [await unix(t, 'stuck'), await unix(t, 'sender')];
       const data = Buffer.alloc(LONGEST_UNIX_DATAGRAM);
