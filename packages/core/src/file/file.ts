@@ -2,7 +2,7 @@ import type { Options } from '../api/common.js';
 import type { File, FileStat } from '../api/file.js';
 import type { Engine } from '../engine/engine.js';
 import { LoopResource } from '../engine/resource.js';
-import { admit, rejected, Wait, type WaitGroup } from '../engine/wait.js';
+import { admit, promised, rejected, Wait, type WaitGroup } from '../engine/wait.js';
 import { cancelledError, closedError, systemError } from '../errors.js';
 import { List } from '../list.js';
 import { Payload } from '../payload.js';
@@ -11,8 +11,8 @@ import type { FileSystem } from '../seam/files.js';
 import type { Handle } from '../seam/system.js';
 import { byteLengthOf, checkFlag, checkInteger, checkKeys, checkReadBuffer } from '../validate.js';
 import { Changes } from './changes.js';
-import { filesOf } from './file-system.js';
-import { FileReader, PendingRead, type ReadSource } from './reads.js';
+import { type FileOwner, filesOf } from './file-system.js';
+import { FileReader, PendingRead } from './reads.js';
 import { Syncs } from './syncs.js';
 
 /** As `Promise.all`, but it waits for the rest after a failure too, since they still use the caller's data. */
@@ -21,7 +21,7 @@ async function allOf(writes: Promise<void>[]): Promise<void> {
 }
 
 /** What `loop.open` gives. */
-export class OpenFile extends LoopResource implements File, ReadSource {
+export class OpenFile extends LoopResource implements File, FileOwner {
   readonly reads: WaitGroup<number> = new List();
   misses = 0;
   readonly files: FileSystem;
@@ -105,7 +105,7 @@ export class OpenFile extends LoopResource implements File, ReadSource {
   }
 
   sync(options?: { dataOnly?: boolean }): Promise<void> {
-    try {
+    return promised(() => {
       if (options !== undefined) checkKeys('options', options, ['dataOnly']);
       const dataOnly = options?.dataOnly ?? false;
       checkFlag('dataOnly', dataOnly);
@@ -113,9 +113,7 @@ export class OpenFile extends LoopResource implements File, ReadSource {
       const wait = new Wait<void>(this, 'fsync');
       this.changes.afterEarlier((error) => (error ? wait.reject(error) : this.syncs.add(wait, dataOnly)));
       return wait.promise;
-    } catch (error) {
-      return Promise.reject(error);
-    }
+    });
   }
 
   async stat(): Promise<FileStat> {

@@ -1,7 +1,7 @@
 import type { Options } from '../api/common.js';
 import { copyBytes, currentLength } from '../bytes.js';
 import type { Engine } from '../engine/engine.js';
-import { GroupedWait, type WaitGroup } from '../engine/wait.js';
+import { GroupedWait } from '../engine/wait.js';
 import { detachedError } from '../errors.js';
 import { Queue } from '../queue.js';
 import { type Result, WOULD_BLOCK } from '../seam/errno.js';
@@ -18,19 +18,12 @@ const MOST_UNDER_WAY = 64;
 const COLD_MISSES = 8;
 const COLD_PROBE = 32;
 
-/** What a file keeps for its reads. */
-export interface ReadSource extends FileOwner {
-  readonly reads: WaitGroup<number>;
-  /** How many reads in a row the cache has not answered. */
-  misses: number;
-}
-
 /** A read that could not finish at once. */
 export class PendingRead extends GroupedWait<number> {
   readonly length: number;
 
   constructor(
-    readonly file: ReadSource,
+    readonly file: FileOwner,
     readonly buffer: Uint8Array,
     readonly position: number,
     public filled: number,
@@ -78,7 +71,7 @@ export class FileReader {
     return readers.get(engine) as FileReader;
   }
 
-  read(file: ReadSource, buffer: Uint8Array, position: number, options: Options | undefined): Promise<number> {
+  read(file: FileOwner, buffer: Uint8Array, position: number, options: Options | undefined): Promise<number> {
     const { length } = buffer;
     if (this.budget <= 0 || length > LARGEST_TRANSFER) {
       return this.proceed(new PendingRead(file, buffer, position, 0, options));
@@ -94,7 +87,7 @@ export class FileReader {
     return read.promise;
   }
 
-  private tryRead(file: ReadSource, buffer: Uint8Array, start: number, length: number, position: number): Result {
+  private tryRead(file: FileOwner, buffer: Uint8Array, start: number, length: number, position: number): Result {
     // A miss is not free: it starts the disk on that one range, where a batch of reads would have started it once.
     const isWorthTrying = file.misses < COLD_MISSES || file.misses % COLD_PROBE === 0;
     const result = isWorthTrying ? file.files.tryRead?.(file.descriptor, buffer, start, length, position) : undefined;
