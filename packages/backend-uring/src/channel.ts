@@ -39,6 +39,7 @@ export class RingChannel extends AdapterChannel implements RingClient, RuledStre
   private requests = 0;
   lastReadAt = 0;
   dissent = 0;
+  surplus = 0;
 
   constructor(
     context: AdapterContext,

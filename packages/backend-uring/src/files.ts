@@ -16,7 +16,12 @@ export interface FileRingCalls {
   closeFileRing(ring: number): void;
 }
 
-/** Hands out a file ring's slots, and their completions. */
+/** A `Done` would take the second argument of a `ReadDone` for a refusal. */
+function withoutBytes(done: Done): ReadDone {
+  return (result) => done(result);
+}
+
+/** Hands out a file ring's slots, and their completions. A request gives `false` if there is no room for it. */
 class FileRing {
   private readonly waker: Waker;
   private readonly callbacks: (ReadDone | undefined)[];
@@ -36,15 +41,16 @@ class FileRing {
     this.waker = new Waker('uring', addon.fileRingDescriptor(id), () => port.batch(this.deliver));
   }
 
-  /** Readies a request for the next `flush`. Gives `false` if there is no room for it. */
-  start(stage: (ring: number, slot: number) => Result, done: ReadDone): boolean {
-    const slot = this.free.at(-1);
-    if (slot === undefined || stage(this.id, slot) < 0) return false;
-    this.free.pop();
-    this.callbacks[slot] = done;
-    this.hasStaged = true;
-    this.port.requestFlush();
-    return true;
+  read(file: Handle, length: number, position: number, done: ReadDone): boolean {
+    return this.start((slot) => this.addon.readFile(this.id, slot, file, length, position), done);
+  }
+
+  write(file: Handle, bytes: Uint8Array, position: number, done: Done): boolean {
+    return this.start((slot) => this.addon.writeFile(this.id, slot, file, bytes, position), withoutBytes(done));
+  }
+
+  sync(file: Handle, dataOnly: boolean, done: Done): boolean {
+    return this.start((slot) => this.addon.syncFile(this.id, slot, file, dataOnly), withoutBytes(done));
   }
 
   flush(): void {
@@ -57,6 +63,17 @@ class FileRing {
   close(): void {
     this.waker.close();
     this.addon.closeFileRing(this.id);
+  }
+
+  /** Readies a request for the next `flush`. */
+  private start(stage: (slot: number) => Result, done: ReadDone): boolean {
+    const slot = this.free.at(-1);
+    if (slot === undefined || stage(slot) < 0) return false;
+    this.free.pop();
+    this.callbacks[slot] = done;
+    this.hasStaged = true;
+    this.port.requestFlush();
+    return true;
   }
 
   private readonly deliver = (): void => {
@@ -97,32 +114,16 @@ export class RingFiles extends PosixFiles {
   }
 
   override read(file: Handle, length: number, position: number, done: ReadDone): void {
-    if (this.ringOf(file)?.start((ring, slot) => this.addon.readFile(ring, slot, file, length, position), done)) return;
-    super.read(file, length, position, done);
+    if (!this.ringOf(file)?.read(file, length, position, done)) super.read(file, length, position, done);
   }
 
   override write(file: Handle, bytes: Uint8Array, position: number, done: Done): void {
-    if (
-      this.ringOf(file)?.start(
-        (ring, slot) => this.addon.writeFile(ring, slot, file, bytes, position),
-        (result) => done(result),
-      )
-    )
-      return;
-    super.write(file, bytes, position, done);
+    if (!this.ringOf(file)?.write(file, bytes, position, done)) super.write(file, bytes, position, done);
   }
 
   override sync(file: Handle, dataOnly: boolean, done: Done): void {
     // Node's permission model has rules of its own for syncs, which it can apply only to its own calls.
-    const fileRing = process.permission ? undefined : this.ringOf(file);
-    if (
-      fileRing?.start(
-        (ring, slot) => this.addon.syncFile(ring, slot, file, dataOnly),
-        (result) => done(result),
-      )
-    )
-      return;
-    super.sync(file, dataOnly, done);
+    if (process.permission || !this.ringOf(file)?.sync(file, dataOnly, done)) super.sync(file, dataOnly, done);
   }
 
   override close(file: Handle, done: Done): void {

@@ -11,6 +11,8 @@ export interface RuledStream {
   lastReadAt: number;
   /** How many of its reads in a row have spoken against where it is. */
   dissent: number;
+  /** How many bytes it keeps that the ring delivered after it had asked to stop. */
+  surplus: number;
 }
 
 /**
@@ -20,7 +22,6 @@ export interface RuledStream {
 export class RingRule {
   private reads = 0;
   private surplus = 0;
-  private readonly surplusByStream = new Map<RuledStream, number>();
 
   /** An `eager` rule puts every stream on the ring at once, which is for tests. */
   constructor(
@@ -49,15 +50,14 @@ export class RingRule {
    */
   addSurplus(stream: RuledStream, length: number): void {
     const wasWithinBound = this.surplus <= MOST_SURPLUS;
-    this.surplusByStream.set(stream, (this.surplusByStream.get(stream) ?? 0) + length);
+    stream.surplus += length;
     this.surplus += length;
     if (wasWithinBound && this.surplus > MOST_SURPLUS) this.ring.evictAll();
   }
 
   /** The stream's owner has consumed what it had kept, or has closed it. */
   forgetSurplus(stream: RuledStream): void {
-    if (this.surplus === 0) return;
-    this.surplus -= this.surplusByStream.get(stream) ?? 0;
-    this.surplusByStream.delete(stream);
+    this.surplus -= stream.surplus;
+    stream.surplus = 0;
   }
 }
