@@ -25,7 +25,8 @@ import { attempt, failureFrom, outcomeOf } from './failures.js';
 const QUEUE_BYTES = 4 * 1024 * 1024;
 /** What a datagram counts for besides its bytes, so that empty ones are bounded too. */
 const OVERHEAD = 512;
-const LARGEST_PAYLOAD = { udp4: 65_507, udp6: 65_527 };
+const LARGEST_IPV4_PAYLOAD = 65_507;
+const LARGEST_IPV6_PAYLOAD = 65_527;
 /** macOS refuses a datagram that is longer than the send buffer, which starts at 9,216 bytes there. */
 const LEAST_SEND_BUFFER = 64 * 1024;
 const UNSUPPORTED = failureOf('ENOTSUP');
@@ -43,7 +44,7 @@ class UdpSocket implements Task {
   readonly socket: Socket;
   readonly #dispatcher: Dispatcher;
   readonly #handle: Handle;
-  readonly #type: 'udp4' | 'udp6';
+  readonly #largestPayload: number;
   #queue: { bytes: Buffer; from: InetAddress }[] = [];
   #queuedBytes = 0;
   #connected = false;
@@ -57,7 +58,7 @@ class UdpSocket implements Task {
     const { address, port, family } = socket.address();
     this.socket = socket;
     this.local = { host: address, port };
-    this.#type = family === 'IPv6' ? 'udp6' : 'udp4';
+    this.#largestPayload = family === 'IPv6' ? LARGEST_IPV6_PAYLOAD : LARGEST_IPV4_PAYLOAD;
     socket.on('error', this.#settled);
     socket.on('message', (bytes, from) => {
       if (this.#queuedBytes >= QUEUE_BYTES) return;
@@ -130,11 +131,8 @@ class UdpSocket implements Task {
 
   /** The failures that can be foreseen, since Node would tell only after `send` has had to answer. */
   #obstacleTo({ bytes, to }: OutgoingDatagram): Failure | 0 {
-    if (bytes.length > LARGEST_PAYLOAD[this.#type]) return failureOf('EMSGSIZE');
-    if (to && 'host' in to) {
-      if (to.host.includes(':') !== (this.#type === 'udp6')) return failureOf('EAFNOSUPPORT');
-      if (to.host === '255.255.255.255' && !this.#broadcast) return failureOf('EACCES');
-    }
+    if (bytes.length > this.#largestPayload) return failureOf('EMSGSIZE');
+    if (to && 'host' in to && to.host === '255.255.255.255' && !this.#broadcast) return failureOf('EACCES');
     return this.socket.getSendQueueCount() > 0 ? WOULD_BLOCK : 0;
   }
 

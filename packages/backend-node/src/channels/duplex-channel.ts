@@ -40,8 +40,6 @@ export class DuplexChannel<Inner extends Duplex = Duplex> implements Channel, Ta
   local: Address | Failure = UNNAMED;
   remote: Address | Failure = UNNAMED;
   protected readonly inner: Inner;
-  /** The code for an error that no system call caused. */
-  protected readonly otherErrors: string = 'EIO';
   protected failure: Failure | 0 = 0;
   /** Whether Node is still busy with a write, or with ending the stream. */
   protected writing = false;
@@ -187,7 +185,7 @@ export class DuplexChannel<Inner extends Duplex = Duplex> implements Channel, Ta
   }
 
   protected onError(error: Error): void {
-    const failure = failureFrom(error, this.otherErrors);
+    const failure = failureFrom(error);
     // The BSDs fail a write with EPIPE after a reset, and Node then drops the socket before a read can find the cause.
     const hidesReset = failure === BROKEN_PIPE && this.kind === 'tcp' && !this.#inputEnded;
     this.failure ||= hidesReset ? RESET : failure;
