@@ -74,8 +74,11 @@ const overTls = (workload) => ({
   prepare: async () => ({ ...workload.prepare?.(), tls: await certificate() }),
 });
 
+/** Much of TLS's cost is the host's OpenSSL, so anyloop runs on Node 26 too. */
+const ON_BOTH_NODES = { also: ['uring@26'] };
+
 const tlsEcho = (options, program = 'echoTls') =>
-  overTls({ program, peers: { node: program, bun: program }, load: generator(options) });
+  overTls({ program, peers: { node: program, bun: program }, load: generator(options), ...ON_BOTH_NODES });
 
 const redis = (depth) => ({
   ...besideNode('redis'),
@@ -218,6 +221,7 @@ const tls = {
   'tls-client': {
     title: 'TLS client, one connection',
     ...overTls(clients('tlsClients', 1)),
+    ...ON_BOTH_NODES,
     warmUpSlices: 10,
     targets: { node26: 1.05 },
   },

@@ -1,5 +1,6 @@
 // How fast the simulator runs, in real time: node packages/backend-sim/bench/speed.mjs
 import assert from 'node:assert/strict';
+import { createServer } from 'node:http';
 import { explore, simulate } from '@anyloop/backend-sim';
 
 const TEN_MINUTES = 600_000;
@@ -57,6 +58,24 @@ async function crowd(connections, echoes) {
   console.log(`${connections} connections, ${echoes} echoes each: ${seconds.toFixed(2)} s, ${peak} MiB at the peak`);
 }
 
+async function nodePrograms(requests, size, seeds) {
+  const body = Buffer.alloc(size, 'body');
+  const seconds = await secondsFor(() =>
+    explore({ seeds }, async (sim) => {
+      await sim.run('server', () => void createServer((_, response) => response.end(body)).listen(80));
+      await sim.run('client', async () => {
+        for (let count = 0; count < requests; count++) {
+          assert.ok(body.equals(Buffer.from(await (await fetch('http://server/')).arrayBuffer())));
+        }
+      });
+    }),
+  );
+  console.log(`node:http and fetch, ${requests} replies of ${size} bytes: ${(seeds / seconds).toFixed(1)} seeds/s`);
+}
+
 await heartbeats(10_000, 2000);
 await heartbeats(1000, 500);
 await crowd(10_000, 10);
+await nodePrograms(1, 100, 200);
+await nodePrograms(1000, 100, 3);
+await nodePrograms(1, 10_000_000, 3);

@@ -5,9 +5,12 @@ import type { Operation } from './engine/operation.js';
 /** An IPv6 socket writes an IPv4 address after this prefix, which makes it a "mapped" one. */
 export const MAPPED_PREFIX = '::ffff:';
 
+/** The commonest kind of literal, which is told without node:net. */
+const DOTTED_QUAD = /^(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(?:\.(?!$)|$)){4}$/;
+
 let net: typeof import('node:net') | undefined;
 
-/** Loaded late, as is node:dns: each takes longer to load than all of this package. */
+/** Loaded late, as is node:dns: each would add a tenth or more to start-up. */
 function loadNet(): typeof import('node:net') {
   net ??= require('node:net') as typeof import('node:net');
   return net;
@@ -15,6 +18,7 @@ function loadNet(): typeof import('node:net') {
 
 /** Whether `host` is an IP address rather than a name. */
 export function isIpLiteral(host: string): boolean {
+  if (DOTTED_QUAD.test(host)) return true;
   // Node refuses a zone with a character such as _, which the name of an interface may have.
   return loadNet().isIP(host) !== 0 || loadNet().isIPv6(host.replace(/%.+/, ''));
 }

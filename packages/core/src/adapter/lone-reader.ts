@@ -26,7 +26,8 @@ export class LoneReader {
 
   /** The reactor has named `channel` as the only one to read in this batch. */
   note(channel: Readable): void {
-    this.wakeUps = channel === this.candidate && this.followsLastRead() ? Math.min(this.wakeUps + 1, WAKE_UPS_ALONE) : 0;
+    this.wakeUps =
+      channel === this.candidate && this.followsLastRead() ? Math.min(this.wakeUps + 1, WAKE_UPS_ALONE) : 0;
     this.candidate = channel;
     this.lastBatch = this.port.counters.batches;
     this.namedAt = this.port.turnStartedAt();

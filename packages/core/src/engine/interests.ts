@@ -23,7 +23,8 @@ export class Interests {
   /** By handle: the first subscription, and what the reactor was last told. */
   private readonly subscriptions: (Subscription | undefined)[] = [];
   private readonly armed: number[] = [];
-  private readonly changed = new Set<Handle>();
+  /** The handles to look at when the turn ends. Looking at one twice does no harm. */
+  private changed: Handle[] = [];
 
   constructor(
     private readonly reactor: Reactor,
@@ -98,9 +99,9 @@ export class Interests {
   }
 
   apply(): void {
-    if (this.changed.size === 0) return;
-    const handles = [...this.changed];
-    this.changed.clear();
+    const handles = this.changed;
+    if (handles.length === 0) return;
+    this.changed = [];
     for (const handle of handles) {
       let interest = 0;
       for (let each = this.subscriptions[handle]; each; each = each.sibling) interest |= each.interest;
@@ -112,7 +113,7 @@ export class Interests {
   }
 
   private markChanged(handle: Handle): void {
-    this.changed.add(handle);
+    this.changed.push(handle);
     this.requestFlush();
   }
 }

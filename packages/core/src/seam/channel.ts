@@ -15,7 +15,7 @@ export const TRY_AGAIN = 0;
 export interface ChannelEvents {
   /** Where the read that waits wants its bytes, if it cares. It may be filled, right before `received` is called with it. */
   waitingBuffer(): Uint8Array | undefined;
-  /** The stream's next bytes, at least one. They are lent only for the call. */
+  /** The stream's next bytes, at least one. They are lent for the call, and must not change until it returns. */
   received(bytes: Uint8Array, start: number, length: number): void;
   /** Receiving is over: 0 for the end of the stream, or why it failed. */
   receiveEnded(result: Failure | 0): void;
