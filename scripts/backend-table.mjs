@@ -9,8 +9,9 @@ import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs, promisify } from 'node:util';
 import pLimit from 'p-limit';
+import { makePki } from '../packages/ecosystem-tests/test/tls/support/pki.mjs';
 import { renderPage } from './matrix/page.mjs';
-import { RUNS } from './matrix/runs.mjs';
+import { PKI_FILE, RUNS } from './matrix/runs.mjs';
 
 const PAGE = 'docs/backends.md';
 const KIT = 'packages/conformance/bin/anyloop-conformance.js';
@@ -41,14 +42,14 @@ function savedReport(run) {
 }
 
 async function runKit(run) {
-  const { name, backend, rig, faults, timeout } = run;
+  const { name, backend, rig, faults, timeout, env } = run;
   const [command, ...args] = [
     ...(rig ? ['scripts/node-on', rig] : [process.execPath]),
     ...[KIT, '--json', '--timeout', `${timeout}`, '--backend', backend],
     ...(faults ? ['--rig-faults', `scripts/rigs/${faults}-faults.json`] : []),
   ];
   const start = performance.now();
-  const options = { env: { ...process.env, ANYLOOP_BACKEND: '' }, maxBuffer: Infinity };
+  const options = { env: { ...process.env, ANYLOOP_BACKEND: '', ...env }, maxBuffer: Infinity };
   const { stdout, stderr } = await promisify(execFile)(command, args, options).catch((failure) => failure);
   if (!stdout) return console.error(`${name}: the kit did not run\n${stderr}`);
 
@@ -69,6 +70,7 @@ if (chosen.length === 0) {
 }
 
 mkdirSync(REPORTS, { recursive: true });
+writeFileSync(PKI_FILE, JSON.stringify(await makePki()));
 // The slowest go first, so that the cores finish together.
 const due = chosen.filter((run) => !hasPassed(run)).sort((a, b) => b.timeout - a.timeout);
 // A run spends about half its time waiting.

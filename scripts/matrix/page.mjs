@@ -61,7 +61,7 @@ export function renderPage(runs) {
 
 Each row is a run of the [conformance kit](conformance.md)'s ${runs[0].report.results.length} cases on x64, in which none failed but
 the rig faults listed below. A case is skipped if it needs a capability that the backend lacks, or checks the refusal of one
-that it has.
+that it has. Over TLS, so is every case that is not about a byte stream.
 
 ${results(runs)}
 

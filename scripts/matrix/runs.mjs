@@ -1,7 +1,9 @@
 // The rows of docs/backends.md. Each is one run of the conformance kit.
 import { release } from 'node:os';
+import { resolve } from 'node:path';
 
 const RINGS = 'packages/conformance/test/backends/rings.mjs';
+const TLS = 'packages/ecosystem-tests/test/tls/support';
 const linux = `Linux ${/^\d+\.\d+/.exec(release())}`;
 
 /**
@@ -12,6 +14,19 @@ const run = (backend, rig, more = {}) => ({ backend, rig, host: linux, timeout: 
 
 const emulated = (series, backend, more) =>
   run(backend, `linux${series}`, { host: `Linux ${series}, under qemu`, timeout: 240_000, ...more });
+
+/** Where the rows over TLS find their certificates. */
+export const PKI_FILE = '.rigs/matrix/pki.json';
+
+/** The stream cases over TLS, with the engine that the host gets. */
+const overTls = (backend, rig, more) =>
+  run(`${TLS}/layer.mjs`, rig, {
+    note: 'over TLS',
+    name: `${rig ?? 'here'}-${backend}-tls`,
+    expected: backend,
+    ...more,
+    env: { TEST_BACKEND: backend, TEST_PKI: resolve(import.meta.dirname, '../..', PKI_FILE), ...more?.env },
+  });
 
 const onDarwin = { host: 'An imitation of macOS' };
 
@@ -36,4 +51,12 @@ export const RUNS = [
   run('auto', 'windows', { expected: 'iocp', host: 'Wine 8', faults: 'windows' }),
   run('auto', 'wine10', { expected: 'iocp', host: 'Wine 10', faults: 'wine10' }),
   ...['poll', 'select', 'node', 'sim'].map((backend) => run(backend)),
-].map((each) => ({ ...each, name: `${each.rig ?? 'here'}-${each.backend.replace(`${RINGS}#`, 'uring-')}` }));
+  ...[undefined, 'node22', 'node26'].map((rig) => overTls('uring', rig)),
+  overTls('epoll', 'gvisor', { host: 'gVisor', faults: 'gvisor' }),
+  overTls('kqueue', 'darwin', onDarwin),
+  overTls('iocp', 'windows', {
+    host: 'Wine 8',
+    faults: 'windows',
+    env: { NODE_OPTIONS: `--require ./${TLS}/one-copy.cjs` },
+  }),
+].map((each) => ({ name: `${each.rig ?? 'here'}-${each.backend.replace(`${RINGS}#`, 'uring-')}`, ...each }));

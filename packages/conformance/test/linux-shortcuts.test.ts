@@ -23,6 +23,19 @@ describe.each((['epoll', 'uring'] as const).filter(isTestable))('on %s', (backen
       expect(await asker.read(Buffer.alloc(1), { timeout: 15 })).toBe(1);
     }
   });
+
+  test('a stream that always has input gets no more than a few turns for each of its neighbours', async () => {
+    const loop = createLoop({ backend });
+    onTestFinished(() => loop.close());
+    const [[feeder, busy], [from, to]] = [await tcp(loop), await tcp(loop)];
+    busy.receive(() => void feeder.tryWrite(Buffer.of(1))).catch(() => {});
+    await feeder.write('.');
+    // Too large to be read in a group.
+    const message = Buffer.alloc(8192);
+    const rounds = 500;
+    for (let round = 0; round < rounds; round++) await Promise.all([from.write(message), to.readExactly(8192)]);
+    expect(busy.bytesRead / rounds).toBeLessThan(10);
+  });
 });
 
 test.runIf(isTestable('uring'))('the rest of a delivery outlasts the reaping that process.exit does', async () => {

@@ -1,12 +1,16 @@
 import type { EnginePort } from '../engine/engine.js';
+import type { Handle } from '../seam/system.js';
 
 /** A stream counts as alone once it has been the only one to read in this many wake-ups in a row. */
 const WAKE_UPS_ALONE = 4;
 /** For how many milliseconds a lone stream that always has input may keep the reactor from being asked about others. */
 const LONGEST_GUESSING = 1;
+/** Guessing delays every other handle, so there is none for this many milliseconds after one of them had an event. */
+const CALM_BEFORE_GUESSING = 10;
 
 /** A channel, as `LoneReader` sees it. */
 export interface Readable {
+  readonly handle: Handle;
   /** Reads if it is receiving, and gives whether that brought anything. */
   readOnce(): boolean;
 }
@@ -21,8 +25,15 @@ export class LoneReader {
   /** The number of the last batch in which the candidate read, and when the reactor last named it. */
   private lastBatch = 0;
   private namedAt = 0;
+  /** When the reactor last reported another handle than the candidate's. */
+  private disturbedAt = -Infinity;
 
   constructor(private readonly port: EnginePort) {}
+
+  /** The reactor has an event for `handle`. */
+  reported(handle: Handle): void {
+    if (handle !== this.candidate?.handle) this.disturbedAt = this.port.turnStartedAt();
+  }
 
   /** The reactor has named `channel` as the only one to read in this batch. */
   note(channel: Readable): void {
@@ -44,7 +55,8 @@ export class LoneReader {
   /** Gives whether a guess has explained the wake-up. */
   guess(): boolean {
     if (this.wakeUps < WAKE_UPS_ALONE || !this.followsLastRead()) return false;
-    if (this.port.turnStartedAt() - this.namedAt >= LONGEST_GUESSING) return false;
+    const now = this.port.turnStartedAt();
+    if (now - this.namedAt >= LONGEST_GUESSING || now - this.disturbedAt < CALM_BEFORE_GUESSING) return false;
     if (this.candidate?.readOnce()) this.lastBatch++;
     else this.wakeUps = 0;
     return this.wakeUps > 0;

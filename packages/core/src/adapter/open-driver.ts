@@ -17,7 +17,10 @@ export function openProactorDriver(backend: Backend, port: EnginePort): Proactor
     grouped?.flushReads();
   };
   const driver = backend.open({
-    ready: port.ready,
+    ready(handle, events) {
+      lone.reported(handle);
+      port.ready(handle, events);
+    },
     schedule: port.schedule,
     requestFlush: port.requestFlush,
     batch(report, repeats = false) {

@@ -94,7 +94,7 @@ export class Closer extends WriteWait<void, CloserHost> implements Job {
       undelivered = stream.undelivered();
     }
     // Once the peer has finished, no receive is left to learn of a reset.
-    if (undelivered > 0 && stream.reader.outcome) stream.lookForLoss();
+    if (undelivered !== 0 && stream.reader.outcome) stream.lookForLoss();
 
     if (stream.writeFailure) this.cancel(stream.writeFailure);
     else if (!stream.channel || (this.phase === 'lingering' && this.isSafeToClose(undelivered))) this.complete();

@@ -11,6 +11,7 @@ import { WriteQueue } from '../write/queue.js';
 /** A peer can make a protocol answer without reading the answers. Receiving pauses while this many bytes of them wait. */
 const MOST_OUTPUT = 512 * 1024;
 const BROKEN_PIPE = failureOf('EPIPE');
+const RESET = failureOf('ECONNRESET');
 const UNSUPPORTED = failureOf('ENOTSUP');
 
 /** What `addLayer` gives a new layer. */
@@ -45,6 +46,8 @@ export abstract class Layer implements Channel, ChannelEvents, Task {
   private owed: number | undefined = undefined;
   /** How many bytes were emitted for the end of the stream. Losing these loses nothing of the user's. */
   private trailer: number | undefined = undefined;
+  /** The kernel took some of those bytes, so the connection was whole until then. */
+  private hasSentTrailer = false;
 
   constructor(protected readonly context: LayerContext) {
     this.inner = context.inner;
@@ -86,9 +89,10 @@ export abstract class Layer implements Channel, ChannelEvents, Task {
     const isDirect = output.head === undefined && (length > LARGEST_COPIED || this.trailer !== undefined);
     const sent = (isDirect ? this.inner.trySend?.(bytes, length) : undefined) ?? WOULD_BLOCK;
     if (sent < 0 && sent !== WOULD_BLOCK) {
-      this.failure = sent;
+      this.failure = this.unlessProvoked(sent);
       return;
     }
+    this.hasSentTrailer ||= sent > 0 && this.trailer !== undefined;
     if (this.trailer !== undefined) this.trailer += length;
     for (let start = Math.max(sent, 0); start < length; start += BLOCK_SIZE) {
       output.addCopy(bytes, start, Math.min(length - start, BLOCK_SIZE));
@@ -144,7 +148,7 @@ export abstract class Layer implements Channel, ChannelEvents, Task {
     }
     const result = !this.sendOutput()
       ? WOULD_BLOCK
-      : this.failure || (this.context.canHalfClose ? this.inner.shutdown() : 0);
+      : this.failure || (this.context.canHalfClose ? this.unlessProvoked(this.inner.shutdown()) : 0);
     if (result === WOULD_BLOCK) this.owed = 0;
     // A peer that has closed refuses the bytes of the end, where it would have taken a plain socket's end in silence.
     return result === BROKEN_PIPE && this.unacknowledged() <= 0 ? 0 : result;
@@ -182,7 +186,7 @@ export abstract class Layer implements Channel, ChannelEvents, Task {
 
   takeFailure(): Failure | 0 | undefined {
     const failure = this.failure || this.inner.takeFailure?.();
-    return failure === BROKEN_PIPE && this.trailer !== undefined && this.unacknowledged() === 0 ? undefined : failure;
+    return failure === BROKEN_PIPE && this.trailer !== undefined && this.unacknowledged() <= 0 ? undefined : failure;
   }
 
   getOption(level: number, name: number, value: Uint8Array): Result {
@@ -241,6 +245,11 @@ export abstract class Layer implements Channel, ChannelEvents, Task {
 
   flush(): void {
     if (!this.isClosed && this.sendOutput()) this.answer();
+  }
+
+  /** A peer that has closed answers the bytes of the end with a reset, which Unix reports as `EPIPE` and Windows does not. */
+  private unlessProvoked(result: Result): Result {
+    return result === RESET && this.hasSentTrailer ? BROKEN_PIPE : result;
   }
 
   /** Sends what the inner channel takes, and gives whether nothing is left. */
