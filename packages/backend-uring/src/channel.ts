@@ -15,9 +15,6 @@ const NO_BUFFERS = failureOf('ENOBUFS');
 /** The failures of a receive that say nothing about the connection. */
 const PASSING_FAILURES = [failureOf('ECANCELED'), failureOf('EINTR'), NO_BUFFERS, WOULD_BLOCK];
 
-/** From this size on, a send's own work outweighs the system call that the ring would save. */
-const SMALLEST_DIRECT_SEND = 8 * 1024;
-
 // The bits for a stream's requests. It has at most one of each kind in the ring.
 const RECEIVE = 1;
 const CANCEL = 2;
@@ -26,11 +23,12 @@ const SEND = 4;
 /**
  * A TCP stream that uses the ring while that pays, and is the adapter's channel otherwise.
  *
- * - `direct`: the adapter does everything. Every stream starts so.
- * - `ring`: a receive is in the ring, and small sends go there too.
+ * - `direct`: the adapter receives. Every stream starts so.
+ * - `ring`: a receive is in the ring.
  * - `leaving`: that receive is being cancelled, and may still bring bytes. `direct` follows.
  *
- * `RingRule` says when a stream enters and leaves. It also leaves whenever its owner stops receiving.
+ * `RingRule` says when a stream enters and leaves, and which sends go through the ring. A stream also leaves whenever its
+ * owner stops receiving.
  */
 export class RingChannel extends AdapterChannel implements RingClient, RuledStream {
   private state: 'direct' | 'ring' | 'leaving' = 'direct';
@@ -62,8 +60,9 @@ export class RingChannel extends AdapterChannel implements RingClient, RuledStre
   }
 
   override send(bytes: Uint8Array, start: number, length: number): Result {
-    if (this.state !== 'ring' || length >= SMALLEST_DIRECT_SEND) return super.send(bytes, start, length);
+    if (!this.rule.sendsOnRing(length, this.state === 'ring')) return super.send(bytes, start, length);
     this.requests |= SEND;
+    this.rule.ring.join(this.handle, this);
     this.rule.ring.send(this.handle, bytes, start, length);
     return IN_FLIGHT;
   }
@@ -106,7 +105,8 @@ export class RingChannel extends AdapterChannel implements RingClient, RuledStre
   }
 
   protected override deliver(result: Result, bytes: Uint8Array, start: number): void {
-    if (result > 0 && this.isReceiving && this.rule.wantsRing(this, result, false)) {
+    // The readiness style makes its own calls, which the ring could only add to.
+    if (result > 0 && this.isReceiving && this.watched === 0 && this.rule.wantsRing(this, result, false)) {
       super.stopReceiving();
       this.state = 'ring';
       this.afterwards = 'receive';
@@ -120,6 +120,10 @@ export class RingChannel extends AdapterChannel implements RingClient, RuledStre
     if (result !== BROKEN_PIPE || !(this.requests & RECEIVE)) return super.unlessCauseIsComing(result);
     this.leave();
     return WOULD_BLOCK;
+  }
+
+  protected override unlessSendKnowsBetter(result: Result): Result {
+    return result === 0 && this.requests & SEND ? WOULD_BLOCK : result;
   }
 
   /** A request in the ring keeps the socket open, and a queued one would reach whatever took its number. */

@@ -96,6 +96,7 @@ function open(port: LoopPort, options: UringOptions): HybridDriver {
       channelFor: (context, handle, kind) =>
         kind === 'tcp' && system.isPlainSocket(handle) ? new RingChannel(context, handle, rule) : undefined,
       flush() {
+        rule.roundEnded();
         ring.flush();
         files.flush();
       },

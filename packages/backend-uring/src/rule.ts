@@ -2,6 +2,10 @@ import type { Ring } from './ring.js';
 
 /** How many reads in a row must speak for a change before a stream enters or leaves the ring. */
 const READS_TO_MOVE = 16;
+/** From this size on, a send's own work outweighs the system call that the ring would save. */
+const SMALLEST_DIRECT_SEND = 8 * 1024;
+/** A round with more small sends than this is worth a submission, even if no stream receives through the ring. */
+const MOST_DIRECT_SENDS = 16;
 /** How many bytes the ring may have delivered, on one loop, to streams that had asked it to stop. */
 const MOST_SURPLUS = 8 * 1024 * 1024;
 
@@ -21,6 +25,7 @@ export interface RuledStream {
  */
 export class RingRule {
   private reads = 0;
+  private sendsInRound = 0;
   private surplus = 0;
 
   /** An `eager` rule puts every stream on the ring at once, which is for tests. */
@@ -42,6 +47,15 @@ export class RingRule {
     if (stream.dissent < READS_TO_MOVE) return isOnRing;
     stream.dissent = 0;
     return !isOnRing;
+  }
+
+  /** Notes a send of `length` bytes, and gives whether it should go through the ring. */
+  sendsOnRing(length: number, isOnRing: boolean): boolean {
+    return length < SMALLEST_DIRECT_SEND && (isOnRing || ++this.sendsInRound > MOST_DIRECT_SENDS || this.eager);
+  }
+
+  roundEnded(): void {
+    this.sendsInRound = 0;
   }
 
   /**

@@ -1,5 +1,6 @@
 // The Linux backends read a lone stream without asking epoll, and lend their own memory to frames. Nothing may show.
 // These tests rely on Linux's loopback, where bytes have arrived once their write returns.
+import { createUringBackend } from '@anyloop/backend-uring';
 import { createLoop, type InetAddress, type Loop, type Socket } from 'anyloop';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { isTestable, run } from './support/command.js';
@@ -41,4 +42,23 @@ describe.each((['epoll', 'uring'] as const).filter(isTestable))('on %s', (backen
 test.runIf(isTestable('uring'))('the rest of a delivery outlasts the reaping that process.exit does', async () => {
   const { stdout, stderr } = await run([process.execPath, 'packages/conformance/test/support/exit-in-frame.mjs']);
   expect({ stdout, stderr }).toEqual({ stdout: 'the rest', stderr: '' });
+});
+
+test.runIf(isTestable('uring'))('a reset that a send in the ring was told of is no clean end to a read', async () => {
+  const loop = createLoop({ backend: createUringBackend({ eager: true }) });
+  onTestFinished(() => loop.close());
+  const [[feeder, onRing], [peer, victim]] = [await tcp(loop), await tcp(loop)];
+  const buffer = Buffer.alloc(1);
+  await Promise.all([feeder.write('.'), onRing.read(buffer)]);
+  await peer.reset();
+
+  // This handler's completion is reaped together with the send's, and comes first.
+  const early = new Promise((resolve, reject) => {
+    onRing.receive(() => resolve(victim.tryRead(buffer))).catch(reject);
+  });
+  await loop.sleep(1);
+  feeder.tryWrite(Buffer.of(1));
+  await expect(victim.write('lost')).rejects.toMatchObject({ code: 'ECONNRESET' });
+  expect(await early).toBeNull();
+  await expect(victim.read(buffer)).rejects.toMatchObject({ code: 'ECONNRESET' });
 });

@@ -32,7 +32,7 @@ export class AdapterChannel extends Subscription implements Channel, Task, Group
   /** The directions that completions wait for: `READABLE` while receiving, `WRITABLE` while a send needs room. */
   private awaited = 0;
   /** The directions that the readiness style waits for. */
-  private watched = 0;
+  protected watched = 0;
   /** How much the last read gave; -1 before the first. */
   private lastRead = -1;
   /** Whether the last two reads were large and gave the same amount. */
@@ -93,7 +93,7 @@ export class AdapterChannel extends Subscription implements Channel, Task, Group
   }
 
   tryReceive(buffer: Uint8Array): Result {
-    return this.context.system.read(this.handle, buffer, 0, buffer.length);
+    return this.unlessSendKnowsBetter(this.context.system.read(this.handle, buffer, 0, buffer.length));
   }
 
   trySend(bytes: Uint8Array, length: number): Result {
@@ -194,7 +194,7 @@ export class AdapterChannel extends Subscription implements Channel, Task, Group
     // A chunk must be exactly as long as its memory, so only a read whose size can be foreseen is spared the copy.
     const chunk = this.isSteady && waiting === undefined ? Buffer.allocUnsafeSlow(this.lastRead) : undefined;
     const target = isDirect ? waiting : (chunk ?? landingBuffer());
-    const result = this.context.system.read(this.handle, target, 0, target.length);
+    const result = this.tryReceive(target);
     if (result === chunk?.length) giveAway(chunk);
     this.deliver(result, target, 0);
     return result !== WOULD_BLOCK;
@@ -204,8 +204,9 @@ export class AdapterChannel extends Subscription implements Channel, Task, Group
     this.readInGroup = true;
   }
 
-  finishRead(result: Result, bytes: Uint8Array, start: number): void {
+  finishRead(read: Result, bytes: Uint8Array, start: number): void {
     if (!this.readInGroup) return;
+    const result = this.unlessSendKnowsBetter(read);
     const wasStopped = !this.isReceiving;
     this.readInGroup = false;
     this.deliver(result, bytes, start);
@@ -244,6 +245,14 @@ export class AdapterChannel extends Subscription implements Channel, Task, Group
    */
   protected unlessCauseIsComing(result: Result): Result {
     return result === BROKEN_PIPE && this.readInGroup ? WOULD_BLOCK : result;
+  }
+
+  /**
+   * Once a send has been told of a reset, reads get what looks like a clean end. A subclass whose sends are answered later
+   * holds such a read back until then.
+   */
+  protected unlessSendKnowsBetter(result: Result): Result {
+    return result;
   }
 
   protected closeHandle(): void {
