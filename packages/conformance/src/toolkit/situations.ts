@@ -25,7 +25,8 @@ export async function congest(t: Context, ends?: [Socket, Socket], signal?: Abor
   const [writer, reader] = ends ?? (await t.narrowTcp());
   for (let length = tooMuch(t); length <= 8 * tooMuch(t); length += tooMuch(t)) {
     const write = track(writer.write(pattern(tooMuch(t), length - tooMuch(t)), { signal }));
-    await t.quiet();
+    // On a slow machine a write that is only slow, because the reader's backend is still reading ahead, looks blocked too.
+    for (let before = -1; before < writer.bytesWritten && !write.settled; await t.quiet()) before = writer.bytesWritten;
     if (!write.settled) return { writer, reader, write, length };
     await write.promise;
   }
