@@ -93,8 +93,9 @@ export class Closer extends WriteWait<void, CloserHost> implements Job {
       // A peer on the same host has answered that by now.
       undelivered = stream.undelivered();
     }
-    // Once the peer has finished, no receive is left to learn of a reset.
-    if (undelivered !== 0 && stream.reader.outcome) stream.lookForLoss();
+    // Once the peer has finished, no receive is left to learn of a reset. FreeBSD stops counting at one.
+    const mayBeLost = undelivered > 0 || (undelivered < 0 && this.phase === 'lingering');
+    if (mayBeLost && stream.reader.outcome) stream.lookForLoss();
 
     if (stream.writeFailure) this.cancel(stream.writeFailure);
     else if (!stream.channel || (this.phase === 'lingering' && this.isSafeToClose(undelivered))) this.complete();
