@@ -75,12 +75,8 @@ export class Ring {
   }
 
   flush(): void {
-    if (this.delivering) {
-      // The rest of that delivery may answer sends that others wait behind. The handler below still has its bytes on loan.
-      this.deliver();
-      this.payload = Buffer.allocUnsafeSlow(PAYLOAD_SIZE);
-      this.reap();
-    }
+    // The rest of that delivery may answer sends that others wait behind.
+    if (this.delivering) this.reap();
     // What the completions ask for meanwhile waits for the next round, or a flood would never let this end.
     const end = this.queued;
     if (end === 0) return;
@@ -127,7 +123,10 @@ export class Ring {
   }
 
   private readonly reap = (): void => {
+    const isInsideHandler = this.delivering;
     this.deliver();
+    // That handler still has its bytes on loan, so they must not be overwritten.
+    if (isInsideHandler) this.payload = Buffer.allocUnsafeSlow(PAYLOAD_SIZE);
     this.cursor = 0;
     this.end = this.addon.reap(this.id, this.completions, this.payload) * this.addon.COMPLETION_WORDS;
     this.deliver();
