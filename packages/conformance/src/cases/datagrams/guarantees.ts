@@ -171,7 +171,8 @@ export const slowReceivers = suite(
     it('a watched socket gets no more events while its close waits for one', async (t) => {
       const [stuck, sender] = [await unix(t, 'stuck'), await unix(t, 'sender')];
       t.loop.watch(sender, { readable: true }, () => {});
-      for (let count = 0; count < 100; count++) void sender.send(Buffer.alloc(16 * KIB), stuck.address);
+      const data = Buffer.alloc(Math.min(16 * KIB, LONGEST_UNIX_DATAGRAM));
+      for (let count = 0; count < 100; count++) void sender.send(data, stuck.address);
       await t.quiet();
       const closing = sender.close();
       const before = t.loop.metrics().batches.events;
